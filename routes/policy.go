@@ -1,0 +1,54 @@
+package routes
+
+import "time"
+
+// Policy is how one service's requests are held, limited and forwarded.
+type Policy struct {
+	// HoldTimeout is the longest wait for a ready endpoint.
+	HoldTimeout time.Duration
+	// ResponseTimeout runs from request sent to response header.
+	ResponseTimeout time.Duration
+	// MaxHeld bounds the held requests of one activator replica.
+	MaxHeld int
+	// MaxBody is the largest body that is held.
+	MaxBody int64
+	// ReplayConcurrency bounds the replays in flight per ready endpoint.
+	ReplayConcurrency int
+	// IdleAfter is the quiet time before scaling to zero; zero means never.
+	IdleAfter time.Duration
+	// WaitingPageAfter is how long a browser navigation is held before it
+	// gets the waiting page; zero means never.
+	WaitingPageAfter time.Duration
+	// NoWake lists requests that neither wake the service nor keep it awake.
+	NoWake []NoWakeRule
+	// WakeWith holds the full names of services woken alongside this one.
+	WakeWith []string
+	// Protocol says how requests that arrive over HTTP/2 are sent on.
+	Protocol Protocol
+}
+
+// DefaultPolicy returns the policy of a service that sets nothing.
+func DefaultPolicy() Policy {
+	return Policy{
+		HoldTimeout:       2 * time.Minute,
+		ResponseTimeout:   5 * time.Minute,
+		MaxHeld:           10000,
+		MaxBody:           1 << 30,
+		ReplayConcurrency: 64,
+		Protocol:          ProtocolAuto,
+	}
+}
+
+// Protocol is what a backend is sent when the client speaks HTTP/2. A request
+// that arrives over HTTP/1 always leaves over HTTP/1.
+type Protocol string
+
+const (
+	// ProtocolAuto keeps HTTP/2 for gRPC and for ports that declare it, and
+	// sends the rest as HTTP/1.1.
+	ProtocolAuto Protocol = "auto"
+	// ProtocolHTTP1 always sends HTTP/1.1.
+	ProtocolHTTP1 Protocol = "http1"
+	// ProtocolHTTP2 always keeps HTTP/2.
+	ProtocolHTTP2 Protocol = "http2"
+)
