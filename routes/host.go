@@ -1,0 +1,64 @@
+package routes
+
+import (
+	"bytes"
+	"strings"
+)
+
+const (
+	// anyHost is the key of the rules that name no host.
+	anyHost = "*"
+	// maxHost is the length of the longest name that DNS allows.
+	maxHost = 253
+)
+
+// hostKey returns where a rule is filed: under its host, under ".suffix" for a
+// wildcard, or under anyHost.
+func hostKey(pattern string) string {
+	name := string(appendLower(nil, bareHost([]byte(pattern))))
+	switch {
+	case name == "":
+		return anyHost
+	case strings.HasPrefix(name, "*."):
+		return name[1:]
+	}
+	return name
+}
+
+// bareHost strips the port, the final dot and an IPv6 address's brackets.
+func bareHost(host []byte) []byte {
+	if len(host) > 0 && host[0] == '[' {
+		address, _, _ := bytes.Cut(host[1:], []byte("]"))
+		return address
+	}
+	if colon := bytes.IndexByte(host, ':'); colon >= 0 && colon == bytes.LastIndexByte(host, ':') {
+		host = host[:colon]
+	}
+	return bytes.TrimSuffix(host, []byte("."))
+}
+
+func appendLower(to, text []byte) []byte {
+	for _, character := range text {
+		to = append(to, lower(character))
+	}
+	return to
+}
+
+func lower(character byte) byte {
+	if 'A' <= character && character <= 'Z' {
+		return character + 'a' - 'A'
+	}
+	return character
+}
+
+// isClusterName reports whether the cluster's DNS answers for a name. No
+// namespace may claim one, or it could take the calls meant for another's Service.
+func isClusterName(name []byte) bool {
+	return bytes.HasSuffix(name, []byte(".svc")) || bytes.HasSuffix(name, []byte(".cluster.local"))
+}
+
+// isShortName reports whether a name has one label, as a Service's has within
+// its namespace. Only a rule that spells it out may match it.
+func isShortName(name []byte) bool {
+	return len(name) > 0 && !bytes.ContainsAny(name, ".:") && string(name) != "localhost"
+}

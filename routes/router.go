@@ -1,0 +1,114 @@
+package routes
+
+import (
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+)
+
+// Router holds the rules of every source. Matching takes no lock and allocates
+// nothing. All methods are safe for concurrent use.
+type Router struct {
+	table  table
+	served atomic.Pointer[func(service string) bool]
+
+	mu sync.Mutex
+	// filed holds every rule by host key and source, those that lost their
+	// host included: they take over when the owner leaves.
+	filed map[string]map[string][]*Rule
+	// keys holds the host keys of each source.
+	keys map[string][]string
+}
+
+// NewRouter returns a router with no rules.
+func NewRouter() *Router {
+	return &Router{
+		table: table{seed: maphash.MakeSeed()},
+		filed: map[string]map[string][]*Rule{},
+		keys:  map[string][]string{},
+	}
+}
+
+// Set replaces a source's rules, atomically for each host. No rules removes the
+// source. Only the hosts that the source had or has are touched.
+func (r *Router) Set(source string, rules []Rule) {
+	byKey := map[string][]*Rule{}
+	for _, rule := range rules {
+		rule.Path = rule.comparablePath()
+		key := hostKey(rule.Host)
+		byKey[key] = append(byKey[key], &rule)
+	}
+
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	previous := r.keys[source]
+	delete(r.keys, source)
+	// New hosts go in first, so that a request moving from a name to a
+	// wildcard finds one of the two.
+	for key, rules := range byKey {
+		r.keys[source] = append(r.keys[source], key)
+		r.file(key, source, rules)
+	}
+	for _, key := range previous {
+		if byKey[key] == nil {
+			r.unfile(key, source)
+		}
+	}
+}
+
+func (r *Router) file(key, source string, rules []*Rule) {
+	if r.filed[key] == nil {
+		r.filed[key] = map[string][]*Rule{}
+	}
+	r.filed[key][source] = rules
+	r.table.put(key, newHostRules(key, r.filed[key]))
+}
+
+func (r *Router) unfile(key, source string) {
+	delete(r.filed[key], source)
+	if len(r.filed[key]) > 0 {
+		r.table.put(key, newHostRules(key, r.filed[key]))
+		return
+	}
+	delete(r.filed, key)
+	r.table.put(key, nil)
+}
+
+// PreferServed confines the choice among weighted backends to those that served
+// accepts, if there are any. The router in front has already chosen once, and it
+// sends us no request for a Service that we do not serve. served is called
+// while matching, and only for rules with several backends.
+func (r *Router) PreferServed(served func(service string) bool) {
+	r.served.Store(&served)
+}
+
+// Owner returns the namespace that owns a rule's Host, or "" if none does.
+func (r *Router) Owner(host string) string {
+	if rules := r.table.get([]byte(hostKey(host))); rules != nil {
+		return rules.owner
+	}
+	return ""
+}
+
+// Match returns where a request goes.
+func (r *Router) Match(request Request) (Target, bool) {
+	return r.choose(r.find(request.Host(), request))
+}
+
+// MatchServerName returns where a TLS connection goes. Only rules whose
+// backends speak TLS count: passthrough ones, and those with a BackendTLS.
+func (r *Router) MatchServerName(name string) (Target, bool) {
+	return r.choose(r.find([]byte(name), nil))
+}
+
+func (r *Router) choose(rule *Rule) (Target, bool) {
+	if rule == nil {
+		return Target{}, false
+	}
+	if served := r.served.Load(); served != nil && len(rule.Backends) > 1 {
+		if target, ok := rule.pick(*served); ok {
+			return target, true
+		}
+	}
+	return rule.pick(nil)
+}

@@ -1,0 +1,76 @@
+package routes
+
+import (
+	"hash/maphash"
+	"maps"
+	"slices"
+	"sync/atomic"
+)
+
+// hostRules holds the rules in force for one host key. It never changes.
+type hostRules struct {
+	// owner is the namespace of the oldest claim, or empty if there is none.
+	owner string
+	// rules has the winner first.
+	rules []*Rule
+}
+
+// newHostRules settles who owns a host and orders its rules. The result does
+// not depend on the order in which the sources arrived.
+func newHostRules(key string, bySource map[string][]*Rule) *hostRules {
+	var host hostRules
+	for _, source := range slices.Sorted(maps.Keys(bySource)) {
+		host.rules = append(host.rules, bySource[source]...)
+	}
+	if key != anyHost {
+		host.owner = oldestClaim(host.rules).Namespace
+		host.rules = slices.DeleteFunc(host.rules, func(rule *Rule) bool {
+			return rule.Claim.Namespace != "" && rule.Claim.Namespace != host.owner
+		})
+	}
+	slices.SortStableFunc(host.rules, comparePrecedence)
+	return &host
+}
+
+func oldestClaim(rules []*Rule) (oldest Claim) {
+	for _, rule := range rules {
+		if rule.Claim.Namespace != "" && (oldest.Namespace == "" || rule.Claim.Compare(oldest) < 0) {
+			oldest = rule.Claim
+		}
+	}
+	return oldest
+}
+
+// table maps host keys to their rules, for any number of readers and one
+// writer. A write copies only its own shard, which has a handful of hosts.
+type table struct {
+	seed   maphash.Seed
+	shards [1024]atomic.Pointer[map[string]*hostRules]
+}
+
+func (t *table) get(key []byte) *hostRules {
+	shard := t.shardOf(key).Load()
+	if shard == nil {
+		return nil
+	}
+	return (*shard)[string(key)]
+}
+
+// put removes the key if host is nil.
+func (t *table) put(key string, host *hostRules) {
+	shard := t.shardOf([]byte(key))
+	next := map[string]*hostRules{}
+	if current := shard.Load(); current != nil {
+		maps.Copy(next, *current)
+	}
+	if host == nil {
+		delete(next, key)
+	} else {
+		next[key] = host
+	}
+	shard.Store(&next)
+}
+
+func (t *table) shardOf(key []byte) *atomic.Pointer[map[string]*hostRules] {
+	return &t.shards[maphash.Bytes(t.seed, key)%uint64(len(t.shards))]
+}
