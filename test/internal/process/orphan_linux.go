@@ -1,0 +1,14 @@
+package process
+
+import (
+	"os/exec"
+	"syscall"
+)
+
+// dieWithParent covers a test that times out, which runs no cleanup.
+func dieWithParent(cmd *exec.Cmd) {
+	if cmd.SysProcAttr == nil {
+		cmd.SysProcAttr = &syscall.SysProcAttr{}
+	}
+	cmd.SysProcAttr.Pdeathsig = syscall.SIGKILL
+}

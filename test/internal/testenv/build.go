@@ -1,0 +1,58 @@
+package testenv
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"syscall"
+)
+
+// Race reports whether this program was built with the race detector.
+func Race() bool {
+	info, ok := debug.ReadBuildInfo()
+	return ok && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// Build compiles the main package in dir, a path inside the repository, and
+// returns the program. Its place is fixed, so that Go links it only when the
+// source changed, however many test packages ask.
+func Build(dir string, race bool) (string, error) {
+	program, args := Path("out", "test", filepath.Base(dir)), []string{"build"}
+	if race {
+		program, args = Path("out", "test", "race", filepath.Base(dir)), append(args, "-race")
+	}
+	if err := os.MkdirAll(filepath.Dir(program), 0o755); err != nil {
+		return "", err
+	}
+	lock, err := os.Create(program + ".lock")
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = lock.Close() }()
+	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
+		return "", fmt.Errorf("lock %s: %w", lock.Name(), err)
+	}
+
+	staged := program + ".staged"
+	build := exec.Command("go", append(args, "-o", staged, ".")...)
+	build.Dir = Path(dir)
+	if output, err := build.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build %s: %w\n%s", dir, err, output)
+	}
+	return program, publish(staged, program)
+}
+
+// publish replaces program atomically, since another package may be starting it.
+func publish(staged, program string) error {
+	link := program + ".link"
+	_ = os.Remove(link)
+	if err := os.Link(staged, link); err != nil {
+		return err
+	}
+	// Renaming a file onto itself leaves both names.
+	defer func() { _ = os.Remove(link) }()
+	return os.Rename(link, program)
+}
