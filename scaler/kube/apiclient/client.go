@@ -1,0 +1,126 @@
+// Package apiclient connects to a Kubernetes API server, runs trimmed informers
+// on it, and names the cause when that fails.
+package apiclient
+
+import (
+	"errors"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/rs/zerolog"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/validation"
+	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+)
+
+// Options say which cluster to use, and how much of it.
+type Options struct {
+	// Kubeconfig is a file. If empty, the usual places are tried.
+	Kubeconfig string
+	// Context is the kubeconfig's context; empty means its current one.
+	Context string
+	// PreferInCluster uses the pod's own credentials ahead of KUBECONFIG.
+	PreferInCluster bool
+	// Namespaces confines every Watch; empty means the whole cluster.
+	Namespaces []string
+	Log        zerolog.Logger
+}
+
+// Client is a connection to one cluster.
+type Client struct {
+	Typed   kubernetes.Interface
+	Dynamic dynamic.Interface
+	// Namespaces confines every Watch; empty means the whole cluster.
+	Namespaces []string
+	// DefaultNamespace is the kubeconfig context's namespace, or the pod's.
+	DefaultNamespace string
+	Log              zerolog.Logger
+
+	host      string
+	kinds     kindCache
+	health    health
+	informers sync.WaitGroup
+}
+
+// Connect reads the credentials. It does not yet speak to the server.
+func Connect(options Options) (*Client, error) {
+	for _, namespace := range options.Namespaces {
+		if faults := validation.IsDNS1123Label(namespace); len(faults) > 0 {
+			return nil, fmt.Errorf("%q is not a namespace's name: %s", namespace, strings.Join(faults, "; "))
+		}
+	}
+	config, namespace, err := loadConfig(options)
+	if err != nil {
+		return nil, err
+	}
+	// The server's priority and fairness does the throttling: a limit here
+	// would only delay wakes.
+	config.QPS = -1
+	config.UserAgent = "http-activator"
+	config.WarningHandlerWithContext = rest.NoWarnings{}
+	client := &Client{
+		Namespaces:       slices.Compact(slices.Sorted(slices.Values(options.Namespaces))),
+		DefaultNamespace: namespace,
+		Log:              options.Log,
+		host:             config.Host,
+	}
+	if err := client.open(config); err != nil {
+		return nil, fmt.Errorf("cannot use the Kubernetes credentials: %w", err)
+	}
+	return client, nil
+}
+
+func (c *Client) open(config *rest.Config) error {
+	transport, err := rest.HTTPClientFor(config)
+	if err != nil {
+		return err
+	}
+	if c.Dynamic, err = dynamic.NewForConfigAndClient(config, transport); err != nil {
+		return err
+	}
+	config.ContentType = runtime.ContentTypeProtobuf
+	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	c.Typed, err = kubernetes.NewForConfigAndClient(config, transport)
+	return err
+}
+
+func loadConfig(options Options) (config *rest.Config, namespace string, err error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = options.Kubeconfig, nil
+	if options.PreferInCluster && options.Kubeconfig == "" && options.Context == "" {
+		if _, err := rest.InClusterConfig(); err == nil {
+			rules.Precedence = nil // With no file to read, the loader takes the pod's credentials.
+		}
+	}
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules,
+		&clientcmd.ConfigOverrides{CurrentContext: options.Context})
+	config, err = loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, "", errors.New("no Kubernetes cluster is configured: pass --kubeconfig, set KUBECONFIG, or run in a pod")
+	}
+	if err == nil {
+		namespace, _, err = loader.Namespace()
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("cannot read the kubeconfig: %w", err)
+	}
+	return config, namespace, nil
+}
+
+// Explain names the API server in an error that never reached it.
+func (c *Client) Explain(err error) error {
+	var failed *url.Error
+	if errors.As(err, &failed) {
+		return fmt.Errorf("cannot reach the Kubernetes API server at %s: %w", c.host, failed.Err)
+	}
+	return err
+}
+
+// Wait returns once every Watch has ended, after its context has.
+func (c *Client) Wait() { c.informers.Wait() }
