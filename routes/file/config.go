@@ -1,0 +1,126 @@
+// Package file reads the configuration file, and watches it for changes.
+package file
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/http-activator/activator/routes"
+)
+
+// Source is the name under which a routes.Router keeps the file's rules.
+const Source = "file"
+
+// Config is what a file says of services.
+type Config struct {
+	// Defaults is the policy of a service that sets nothing itself.
+	Defaults routes.Policy
+	Services []Service
+}
+
+// Service is one entry under "services". Exactly one of Process, Exec and
+// Kubernetes is set.
+type Service struct {
+	Name         string
+	Hosts, Paths []string
+	Policy       routes.Policy
+	TLS          routes.BackendTLS
+	Backend
+}
+
+// Backend is the part of a Service that cannot change while it runs.
+type Backend struct {
+	Endpoints []string
+	// ReadinessPath is empty if a TCP connect is enough.
+	ReadinessPath string
+
+	Process    *Process
+	Exec       *Exec
+	Kubernetes *Kubernetes
+}
+
+// Process is a command that the activator starts, watches and stops.
+type Process struct {
+	Command []string
+	Dir     string
+	// Env holds sorted NAME=value pairs.
+	Env []string
+	// StopTimeout is zero if the file does not say.
+	StopTimeout time.Duration
+}
+
+// Exec is a pair of commands that start and stop something else.
+type Exec struct {
+	Up, Down []string
+	Dir      string
+	// Env holds sorted NAME=value pairs.
+	Env []string
+}
+
+// Kubernetes names a Service, and one of its ports by name or number.
+type Kubernetes struct {
+	Namespace, Service, Port string
+}
+
+// Options tell the reader what only its caller knows.
+type Options struct {
+	// Globals are the keys beside "defaults" and "services".
+	Globals []Global
+	// Settle, if set, is called after the globals and before the services. It
+	// may adjust the defaults, and may find fault with a top-level key.
+	Settle func(defaults *routes.Policy) (key string, err error)
+	// CheckEndpoint, if set, may refuse an endpoint.
+	CheckEndpoint func(address string) error
+}
+
+// Global is a setting of the whole activator.
+type Global struct {
+	// Key has a dot if it is in a section, as "limits.memory" is.
+	Key string
+	// IsPath makes a relative value start from the file's folder.
+	IsPath bool
+	// Apply takes the value, or says how to mend it.
+	Apply func(text string) error
+}
+
+// Load reads the file at path. If it has faults, the error is a Faults.
+func Load(path string, options Options) (*Config, error) {
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the configuration: %w", err)
+	}
+	return Parse(path, content, options)
+}
+
+// Parse is Load for content that has been read already.
+func Parse(path string, content []byte, options Options) (*Config, error) {
+	dir, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	r := &reader{path: path, dir: dir, options: options}
+	var config *Config
+	if root, ok := r.document(content); ok {
+		config = r.config(root)
+	}
+	if len(r.faults) > 0 {
+		return nil, r.faults.inOrder()
+	}
+	return config, nil
+}
+
+// Rules returns a rule for each host and path of each service.
+func (c *Config) Rules() []routes.Rule {
+	var rules []routes.Rule
+	for _, service := range c.Services {
+		backends := routes.To(routes.Target{Service: service.Name, TLS: service.TLS})
+		for _, host := range service.Hosts {
+			for _, path := range service.Paths {
+				rules = append(rules, routes.Rule{Host: host, Path: path, Backends: backends})
+			}
+		}
+	}
+	return rules
+}

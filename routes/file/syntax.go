@@ -1,0 +1,110 @@
+package file
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+var (
+	yamlError    = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
+	unquotedStar = regexp.MustCompile(`(^\s*-\s+|:\s+|[\[,]\s*)\*([.\s,\]]|$)`)
+	oddIndent    = regexp.MustCompile(`(?m)^[ \x{a0}]*(-\x{a0})?`)
+	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+)
+
+// document returns the root of the file's one YAML document.
+func (r *reader) document(content []byte) (root value, ok bool) {
+	text := plainText(content)
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		if !utf8.ValidString(line) || strings.ContainsRune(line, 0) {
+			r.faultAt(i+1, "", "this line is not UTF-8 text: save the file as UTF-8")
+			return value{}, false
+		}
+	}
+	documents, err := decode(text)
+	switch {
+	case err != nil:
+		r.syntaxFault(err, lines)
+	case len(documents) == 0:
+		// An editor empties a file before it writes it, which must not be
+		// taken for the end of every service.
+		r.faultAt(1, "", "the file is empty: add services, or write {} for no settings at all")
+	case len(documents) > 1:
+		r.faultAt(documents[1].Line, "", "a second document begins here: remove the --- above it, and list all services under one key")
+	default:
+		return r.valueOf(documents[0], ""), true
+	}
+	return value{}, false
+}
+
+// plainText undoes what editors and web pages do to a file unseen: byte order
+// marks, UTF-16, other line ends, and indentation by no-break spaces.
+func plainText(content []byte) string {
+	if decoded, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), content); err == nil {
+		content = decoded
+	}
+	text := lineEnds.Replace(string(bytes.TrimSuffix(content, []byte{0x1a})))
+	return oddIndent.ReplaceAllStringFunc(text, func(indent string) string { return strings.ReplaceAll(indent, "\u00a0", " ") })
+}
+
+func decode(text string) (documents []*yaml.Node, err error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return documents, nil
+		case err != nil:
+			return nil, err
+		case len(document.Content) > 0 && !isNull(document.Content[0]):
+			documents = append(documents, document.Content[0])
+		}
+	}
+}
+
+func (r *reader) syntaxFault(err error, lines []string) {
+	problem, first := err.Error(), 1
+	if parts := yamlError.FindStringSubmatch(problem); parts != nil {
+		first, _ = strconv.Atoi(parts[1])
+		problem = parts[2]
+	}
+	number := failingLine(err, lines, min(max(first, 1), len(lines)))
+	line := lines[number-1]
+	remedy := "check the indentation, and that each bracket and quote is closed"
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		remedy = "indent with spaces, not tabs"
+	case unquotedStar.MatchString(line):
+		remedy = `put a value that begins with a star in quotes, such as "*.example.com"`
+	case strings.Contains(problem, "escape") || strings.Contains(problem, "hexdecimal"):
+		remedy = "put a value with backslashes in single quotes"
+	case strings.Contains(problem, "mapping values"):
+		remedy = "check the indentation, that the key above ends in a colon and a space, and that a value with a colon is in quotes"
+	}
+	r.faultAt(number, "", "this is not YAML (%s): %s", problem, remedy)
+}
+
+// failingLine finds the line whose addition brings on the error. The library
+// itself names where the enclosing block began, which may be far above.
+func failingLine(err error, lines []string, first int) int {
+	for last := len(lines); first < last; {
+		middle := (first + last) / 2
+		if _, partial := decode(strings.Join(lines[:middle], "\n") + "\n"); partial != nil && partial.Error() == err.Error() {
+			last = middle
+		} else {
+			first = middle + 1
+		}
+	}
+	return first
+}
