@@ -5,8 +5,8 @@ import (
 	"syscall"
 )
 
-// dieWithParent covers a test that times out, which runs no cleanup.
-func dieWithParent(cmd *exec.Cmd) {
+// DieWithParent covers a test that times out, which runs no cleanup.
+func DieWithParent(cmd *exec.Cmd) {
 	if cmd.SysProcAttr == nil {
 		cmd.SysProcAttr = &syscall.SysProcAttr{}
 	}

@@ -4,5 +4,5 @@ package process
 
 import "os/exec"
 
-// dieWithParent has no equivalent outside Linux.
-func dieWithParent(*exec.Cmd) {}
+// DieWithParent has no equivalent outside Linux.
+func DieWithParent(*exec.Cmd) {}

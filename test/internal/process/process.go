@@ -38,7 +38,7 @@ func Start(t testenv.T, cmd *exec.Cmd) *Process {
 	cmd.Stderr = &p.output
 	// A grandchild may keep the pipe open.
 	cmd.WaitDelay = 5 * time.Second
-	dieWithParent(cmd)
+	DieWithParent(cmd)
 	require.NoError(t, cmd.Start())
 	go func() {
 		_ = cmd.Wait()

@@ -23,7 +23,7 @@ func Run(t testenv.T, cmd *exec.Cmd) Result {
 	t.Helper()
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, 5*time.Second
-	dieWithParent(cmd)
+	DieWithParent(cmd)
 	require.NoError(t, cmd.Start())
 
 	patience, cancel := context.WithTimeout(context.Background(), testenv.Patience)

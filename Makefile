@@ -1,0 +1,50 @@
+TOOLS := $(CURDIR)/.tools/conda/bin
+export PATH := $(TOOLS):$(PATH)
+
+.PHONY: build run test lint tools playground bench soak manifests image clean
+
+build:
+	go build -o bin/activator ./cmd/activator
+
+# Needs only Go.
+run: build
+	go build -o bin/sample ./cmd/sample
+	@echo
+	@echo "The sample application is not running. Wake it from another terminal:"
+	@echo
+	@echo "    curl -i http://localhost:8080/"
+	@echo
+	@bin/activator serve --config deploy/examples/sample.yaml
+
+tools:
+	@test/tools/install.sh
+
+test: tools
+	@test/tools/test.sh $(ARGS)
+
+# With the tests' own build flags, the checks reuse what `make test` compiled.
+lint: tools
+	@unformatted=$$(git ls-files --cached --others --exclude-standard '*.go' | xargs gofmt -l); \
+		test -z "$$unformatted" || { echo "not formatted by gofmt:"; echo "$$unformatted"; exit 1; }
+	go vet -race ./...
+	go -C test vet -race ./...
+	GOFLAGS="$$(go env GOFLAGS) -race" golangci-lint run ./...
+	cd test && GOFLAGS="$$(go env GOFLAGS) -race" golangci-lint run ./...
+
+playground: tools
+	@go -C test run ./playground
+
+bench: tools
+	go -C test run ./bench $(ARGS)
+
+soak: tools
+	go -C test test -count=1 -timeout=0 -v ./soak $(ARGS)
+
+manifests: tools
+	go -C test test -count=1 ./deploy -run TestManifestsAreCurrent -update
+
+image:
+	docker build --file deploy/Dockerfile --tag http-activator:dev .
+
+clean:
+	rm -rf bin out .tools

@@ -1,0 +1,68 @@
+{{- define "activator.name" -}}
+{{- $name := ternary .Release.Name (printf "%s-%s" .Release.Name .Chart.Name) (contains "activator" .Release.Name) -}}
+{{- $name | trunc 50 | trimSuffix "-" -}}
+{{- end }}
+
+{{/* For objects outside our namespace, where two releases may share a name. */}}
+{{- define "activator.qualifiedName" -}}
+{{ include "activator.name" . }}:{{ .Release.Namespace }}
+{{- end }}
+
+{{- define "activator.labels" -}}
+app.kubernetes.io/name: {{ .Chart.Name }}
+app.kubernetes.io/instance: {{ .Release.Name }}
+{{- end }}
+
+{{- define "activator.selector" -}}
+{{ include "activator.labels" . }}
+app.kubernetes.io/component: activator
+{{- end }}
+
+{{- define "activator.subjects" -}}
+subjects:
+  - kind: ServiceAccount
+    name: {{ include "activator.name" . }}
+    namespace: {{ .Release.Namespace | quote }}
+{{- end }}
+
+{{/* No user or group is set: OpenShift assigns them, and elsewhere the image does. */}}
+{{- define "activator.pod" -}}
+serviceAccountName: {{ include "activator.name" . }}
+enableServiceLinks: false
+securityContext:
+  runAsNonRoot: true
+  seccompProfile:
+    type: RuntimeDefault
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ . | quote }}
+  {{- end }}
+{{- end }}
+{{- with .Values.priorityClassName }}
+priorityClassName: {{ . | quote }}
+{{- end }}
+{{- with .Values.nodeSelector }}
+nodeSelector:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- with .Values.tolerations }}
+tolerations:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}
+
+{{- define "activator.container" -}}
+image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities:
+    drop: [ALL]
+{{- with .Values.resources }}
+resources:
+  {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,59 @@
+{{/* What the activator may do where it serves. */}}
+{{- define "activator.rules" -}}
+# Idle records are read from these, and cleared after a wake.
+- apiGroups: [""]
+  resources: [services, endpoints]
+  verbs: [get, list, watch, patch]
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices]
+  {{- if .Values.steering.enabled }}
+  verbs: [get, list, watch, create, update, delete]
+  {{- else }}
+  verbs: [list, watch]
+  {{- end }}
+# Workloads are found by selector, and changed only through /scale.
+- apiGroups: [""]
+  resources: [replicationcontrollers]
+  verbs: [list, watch]
+- apiGroups: [apps]
+  resources: [deployments, replicasets, statefulsets]
+  verbs: [list, watch]
+- apiGroups: [apps.openshift.io]
+  resources: [deploymentconfigs]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [replicationcontrollers/scale]
+  verbs: [get, update]
+- apiGroups: [apps]
+  resources: [deployments/scale, replicasets/scale, statefulsets/scale]
+  verbs: [get, update]
+- apiGroups: [apps.openshift.io]
+  resources: [deploymentconfigs/scale]
+  verbs: [get, update]
+{{- range .Values.rbac.scalableKinds }}
+- apiGroups: [{{ .group | quote }}]
+  resources: [{{ printf "%s/scale" .resource | quote }}]
+  verbs: [get, update]
+{{- end }}
+# Routes.
+- apiGroups: [networking.k8s.io]
+  resources: [ingresses]
+  verbs: [list, watch]
+- apiGroups: [route.openshift.io]
+  resources: [routes]
+  verbs: [list, watch]
+- apiGroups: [gateway.networking.k8s.io]
+  resources: [gateways, httproutes, referencegrants]
+  verbs: [list, watch]
+# Early release, and the cause of a wake that is stuck.
+- apiGroups: [""]
+  resources: [pods]
+  verbs: [list, watch]
+- apiGroups: [""]
+  resources: [events]
+  verbs: [create]
+# A Namespace can opt its Services in.
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [{{ if .Values.namespaces }}get{{ else }}list, watch{{ end }}]
+{{- end }}

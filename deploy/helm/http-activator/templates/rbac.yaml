@@ -1,0 +1,63 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: {{ include "activator.name" . }}
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "activator.labels" . | nindent 4 }}
+---
+# Replicas meet through Leases in their own namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ include "activator.name" . }}-leases
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "activator.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, list, watch, create, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ include "activator.name" . }}-leases
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "activator.labels" . | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: {{ include "activator.name" . }}-leases
+{{ include "activator.subjects" . }}
+{{- $kind := ternary "ClusterRole" "Role" (empty .Values.namespaces) }}
+{{- range $namespace := .Values.namespaces | default (list "") }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}
+metadata:
+  name: {{ include "activator.qualifiedName" $ }}
+  {{- with $namespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  labels:
+    {{- include "activator.labels" $ | nindent 4 }}
+rules:
+  {{- include "activator.rules" $ | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  name: {{ include "activator.qualifiedName" $ }}
+  {{- with $namespace }}
+  namespace: {{ . | quote }}
+  {{- end }}
+  labels:
+    {{- include "activator.labels" $ | nindent 4 }}
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: {{ $kind }}
+  name: {{ include "activator.qualifiedName" $ }}
+{{ include "activator.subjects" $ }}
+{{- end }}

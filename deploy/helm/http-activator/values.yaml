@@ -1,0 +1,93 @@
+image:
+  # No image is published: build one from deploy/Dockerfile and name it here.
+  repository: http-activator
+  # Default: the chart's appVersion.
+  tag: ""
+  pullPolicy: IfNotPresent
+  pullSecrets: []
+
+replicas: 2
+
+# The namespaces to serve, each through a Role. Empty serves the whole cluster,
+# through a ClusterRole.
+namespaces: []
+
+rbac:
+  # Further kinds that may be woken. Each gets get and update on its /scale.
+  #   - {group: argoproj.io, resource: rollouts}
+  scalableKinds: []
+
+steering:
+  # Point idle Services at the activator with EndpointSlices. Turn it off if
+  # your router uses the activator as its fallback upstream instead.
+  enabled: true
+  # Each steered Service port gets a listener in this range.
+  firstPort: 20000
+  lastPort: 29999
+  # How long a stopping replica waits for routers, once it has left the slices.
+  lingerSeconds: 6
+
+ports:
+  http: 8080
+  admin: 9090
+
+drain:
+  # How long a stopping replica goes on accepting while its readiness fails.
+  delaySeconds: 5
+  # Keep this above the longest holdTimeout.
+  timeoutSeconds: 150
+
+# Held request bodies: in memory up to this much, then on the spool volume.
+spool:
+  memoryMiB: 128
+  diskMiB: 4096
+
+# The rest of the configuration file, such as defaults and forwardedHeaders.
+# Changes take effect without a restart.
+config: {}
+
+# The address of Prometheus, for Services whose activity is a query.
+prometheusURL: ""
+
+extraArgs: []
+
+resources:
+  requests:
+    cpu: 100m
+    memory: 256Mi
+  limits:
+    memory: 512Mi
+
+networkPolicy:
+  enabled: true
+  # Who may send requests, as NetworkPolicy peers. Whoever may can reach every
+  # Service that the activator serves. The default admits routers only: add the
+  # namespaces of callers that use an idle Service's cluster IP.
+  clients:
+    - namespaceSelector:
+        matchLabels:
+          policy-group.network.openshift.io/ingress: ""
+    - namespaceSelector:
+        matchLabels:
+          http-activator/client: "true"
+  # Routes with a numeric targetPort make the activator listen on that number.
+  extraPorts: [8443]
+  # Who may read the admin port, which names Services and pods.
+  monitors:
+    - namespaceSelector:
+        matchLabels:
+          network.openshift.io/policy-group: monitoring
+    - namespaceSelector:
+        matchLabels:
+          kubernetes.io/metadata.name: monitoring
+
+serviceMonitor:
+  # Needs the Prometheus Operator.
+  enabled: false
+  interval: 30s
+  labels: {}
+
+priorityClassName: ""
+podAnnotations: {}
+nodeSelector: {}
+tolerations: []

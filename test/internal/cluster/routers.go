@@ -1,0 +1,74 @@
+package cluster
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+
+	"github.com/http-activator/activator/test/internal/node"
+	"github.com/http-activator/activator/test/internal/process"
+	"github.com/http-activator/activator/test/internal/testenv"
+	"github.com/http-activator/activator/test/internal/traffic"
+)
+
+// Router is a running proxy that clients can send to.
+type Router struct {
+	*process.Process
+	Address string
+}
+
+func (n *Namespace) startRouter(address string, cmd *exec.Cmd) *Router {
+	n.t.Helper()
+	router := &Router{process.Start(n.t, cmd), address}
+	router.Await("a listener on "+address, func() error {
+		connection, err := net.Dial("tcp", address)
+		if err != nil {
+			return err
+		}
+		return connection.Close()
+	})
+	return router
+}
+
+// HAProxy runs the configuration in deploy/haproxy, with app as its server and
+// activator as its backup.
+func (n *Namespace) HAProxy(app, activator string) *Router {
+	n.t.Helper()
+	address := n.NewIP() + ":80"
+	cmd := exec.Command(testenv.Tool(n.t, "haproxy"), "-db", "-f", testenv.Path("deploy", "haproxy", "haproxy.cfg"))
+	cmd.Env = []string{"BIND=" + address, "APP=" + app, "ACTIVATOR=" + activator}
+	return n.startRouter(address, cmd)
+}
+
+// Traefik serves this namespace's Ingresses, with its defaults but for args. It
+// learns of them a moment after it listens.
+func (n *Namespace) Traefik(args ...string) *Router {
+	n.t.Helper()
+	address := n.NewIP() + ":80"
+	return n.startRouter(address, n.Command("traefik", append([]string{
+		"--global.checkNewVersion=false", "--global.sendAnonymousUsage=false", "--entryPoints.web.address=" + address,
+		"--providers.kubernetesIngress=true", "--providers.kubernetesIngress.namespaces=" + n.Name,
+	}, args...)...))
+}
+
+// KubeProxy makes cluster IPs work, from now on and for the whole cluster.
+func (n *Namespace) KubeProxy() {
+	n.t.Helper()
+	const health = "127.0.0.1:10256"
+	program, nft := testenv.Tool(n.t, "kube-proxy"), testenv.Tool(n.t, "nft")
+	n.kubeProxy.Do(func() {
+		cmd := exec.Command(program, "--kubeconfig="+n.Cluster.Kubeconfig, "--proxy-mode=nftables",
+			"--hostname-override="+node.Name, "--healthz-bind-address="+health,
+			// Left at their defaults, these would reach outside the namespace.
+			"--conntrack-max-per-core=0", "--conntrack-tcp-timeout-established=0", "--conntrack-tcp-timeout-close-wait=0", "--oom-score-adj=0")
+		cmd.Env = append(os.Environ(), "PATH="+filepath.Dir(nft))
+		process.Start(n.Cluster.t, cmd)
+	})
+	testenv.Eventually(n.t, "kube-proxy's rules", func() error {
+		if err := (traffic.Request{To: health, Path: "/healthz"}).Send().Err; err != nil {
+			return err
+		}
+		return exec.Command(nft, "list", "table", "ip", "kube-proxy").Run()
+	})
+}

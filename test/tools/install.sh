@@ -1,0 +1,59 @@
+#!/usr/bin/env bash
+# Installs the tools that the tests need and this machine lacks. What it cannot
+# install it names: the suites that need it then skip, and with CI=true it fails.
+set -euo pipefail
+cd "$(dirname "$0")/../.."
+
+pins=test/tools/conda-forge.txt
+prefix=$PWD/.tools/conda
+
+# Each is program:package.
+system_tools=(chromium:chromium curl:curl haproxy:haproxy ip:iproute2 nft:nftables
+  nginx:nginx-light unshare:util-linux wrk:wrk)
+
+cannot() {
+  echo "tools: $*" >&2
+  [[ ${CI:-} != true ]]
+}
+
+install_pinned() {
+  if cmp -s "$pins" "$prefix/pins"; then
+    return
+  fi
+  if ! command -v micromamba >/dev/null; then
+    cannot "micromamba is needed to install: $(xargs <"$pins")"
+    return
+  fi
+  echo "tools: installing into .tools: $(xargs <"$pins")"
+  rm -rf "$prefix"
+  if micromamba create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge --file "$pins"; then
+    cp "$pins" "$prefix/pins"
+  else
+    cannot "micromamba could not install $pins"
+  fi
+}
+
+install_system() {
+  local missing=() as_root=(env DEBIAN_FRONTEND=noninteractive) tool
+  for tool in "${system_tools[@]}"; do
+    PATH=$PATH:/usr/sbin command -v "${tool%:*}" >/dev/null || missing+=("${tool#*:}")
+  done
+  if ((${#missing[@]} == 0)); then
+    return
+  fi
+  if ((EUID != 0)); then
+    as_root=(sudo --non-interactive "${as_root[@]}")
+  fi
+  if ! command -v apt-get >/dev/null || ! "${as_root[@]}" true 2>/dev/null; then
+    cannot "apt-get and root are needed to install: ${missing[*]}"
+    return
+  fi
+  echo "tools: installing with apt-get: ${missing[*]}"
+  if ! { "${as_root[@]}" apt-get -qq update &&
+    "${as_root[@]}" apt-get -qq install --yes --no-install-recommends "${missing[@]}" >/dev/null; }; then
+    cannot "apt-get could not install: ${missing[*]}"
+  fi
+}
+
+install_pinned
+install_system
