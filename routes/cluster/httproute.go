@@ -1,0 +1,164 @@
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/http-activator/activator/routes"
+)
+
+// httpRoute is the part of a Gateway API HTTPRoute that routing needs.
+type httpRoute struct {
+	metav1.ObjectMeta `json:"metadata"`
+	Spec              struct {
+		ParentRefs []reference `json:"parentRefs"`
+		Hostnames  []string    `json:"hostnames"`
+		Rules      []httpRule  `json:"rules"`
+	} `json:"spec"`
+	Status struct {
+		Parents []verdict `json:"parents"`
+	} `json:"status"`
+}
+
+type httpRule struct {
+	Matches     []httpMatch `json:"matches"`
+	BackendRefs []reference `json:"backendRefs"`
+	Timeouts    struct {
+		Request        string `json:"request"`
+		BackendRequest string `json:"backendRequest"`
+	} `json:"timeouts"`
+}
+
+type httpMatch struct {
+	Path        valueMatch   `json:"path"`
+	Method      string       `json:"method"`
+	Headers     []valueMatch `json:"headers"`
+	QueryParams []valueMatch `json:"queryParams"`
+}
+
+type valueMatch struct {
+	Type  string `json:"type"`
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// reference has the fields of all the Gateway API's references.
+type reference struct {
+	Group       string `json:"group"`
+	Kind        string `json:"kind"`
+	Namespace   string `json:"namespace"`
+	Name        string `json:"name"`
+	SectionName string `json:"sectionName"`
+	Port        int    `json:"port"`
+	Weight      *int   `json:"weight"`
+}
+
+// readHTTPRoute leaves grants and inherited host names to the catalog.
+func readHTTPRoute(object *httpRoute) *Route {
+	route := &Route{}
+	for _, entry := range object.Spec.Rules {
+		base := routes.Rule{Host: "*", Backends: entry.backends(object.Namespace), Claim: claimOf(object.ObjectMeta)}
+		if len(entry.Matches) == 0 {
+			entry.Matches = []httpMatch{{}}
+		}
+		for _, match := range entry.Matches {
+			rule, err := match.narrow(base)
+			if err != nil {
+				route.Problem = err.Error()
+			}
+			route.Rules = append(route.Rules, rule)
+		}
+		if timeout := entry.timeout(); timeout > 0 {
+			route.Timeout = min(timeout, cmp.Or(route.Timeout, timeout))
+		}
+	}
+
+	parents := object.gateways()
+	if len(object.Spec.Hostnames) > 0 {
+		route.Rules = forHosts(object.Spec.Hostnames, route.Rules)
+	} else {
+		route.parents = parents
+	}
+	if reason, rejected := rejectedByAll(object.Status.Parents, "Accepted"); rejected {
+		route.Problem = "every Gateway has rejected it: " + cmp.Or(reason, "no reason given")
+	} else if len(parents) == 0 && len(object.Spec.ParentRefs) > 0 {
+		route.Problem = "it belongs to a mesh, not to a Gateway"
+	}
+	return route
+}
+
+func (r *httpRoute) gateways() (parents []parent) {
+	for _, ref := range r.Spec.ParentRefs {
+		if ref.Kind != "Service" {
+			parents = append(parents, parent{cmp.Or(ref.Namespace, r.Namespace) + "/" + ref.Name, ref.SectionName, ref.Port})
+		}
+	}
+	return parents
+}
+
+func (r httpRule) backends(namespace string) (backends []routes.Backend) {
+	for _, ref := range r.BackendRefs {
+		backend := routes.Backend{Weight: valueOr(ref.Weight, 1)}
+		if ref.Group == "" && cmp.Or(ref.Kind, "Service") == "Service" {
+			backend.Target = routes.Target{
+				Service: cmp.Or(ref.Namespace, namespace) + "/" + ref.Name,
+				Port:    routes.PortRef{Number: ref.Port},
+			}
+		}
+		backends = append(backends, backend)
+	}
+	return backends
+}
+
+// timeout returns the one that ends a hold first. The API server has checked
+// the syntax, and an absent one reads as zero.
+func (r httpRule) timeout() time.Duration {
+	request, _ := time.ParseDuration(r.Timeouts.Request)
+	backend, _ := time.ParseDuration(r.Timeouts.BackendRequest)
+	return cmp.Or(backend, request)
+}
+
+func (m httpMatch) narrow(rule routes.Rule) (routes.Rule, error) {
+	var pathErr, headerErr, queryErr error
+	rule.Method = m.Method
+	rule.Headers, headerErr = fields(m.Headers)
+	rule.Query, queryErr = fields(m.QueryParams)
+	rule.Path = m.Path.Value
+	rule.PathPattern, pathErr = m.Path.pattern()
+	if m.Path.Type == "Exact" {
+		rule.PathType = routes.PathExact
+	}
+	return rule, errors.Join(pathErr, headerErr, queryErr)
+}
+
+func fields(matches []valueMatch) (fields []routes.Field, err error) {
+	for _, match := range matches {
+		field := routes.Field{Name: match.Name, Value: match.Value}
+		if field.Pattern, err = match.pattern(); err != nil {
+			return nil, err
+		}
+		fields = append(fields, field)
+	}
+	return fields, nil
+}
+
+// pattern returns nil for a match that is no regular expression.
+func (m valueMatch) pattern() (*regexp.Regexp, error) {
+	if slices.Contains([]string{"", "Exact", "PathPrefix"}, m.Type) {
+		return nil, nil
+	}
+	if m.Type != "RegularExpression" {
+		return nil, fmt.Errorf("it has a match of the unknown type %q", m.Type)
+	}
+	pattern, err := regexp.Compile("^(?:" + m.Value + ")$")
+	if err != nil {
+		return nil, fmt.Errorf("%q is not an RE2 regular expression: %w", m.Value, err)
+	}
+	return pattern, nil
+}

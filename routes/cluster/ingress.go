@@ -1,0 +1,64 @@
+package cluster
+
+import (
+	"cmp"
+	"strings"
+
+	networkingv1 "k8s.io/api/networking/v1"
+
+	"github.com/http-activator/activator/routes"
+)
+
+func readIngress(ingress *networkingv1.Ingress) *Route {
+	route := &Route{}
+	base := routes.Rule{OneLabel: true, Claim: claimOf(ingress.ObjectMeta)}
+	var hosts []string
+	for _, entry := range ingress.Spec.Rules {
+		rule := base
+		rule.Host = cmp.Or(entry.Host, "*")
+		hosts = append(hosts, rule.Host)
+		if entry.HTTP == nil {
+			continue
+		}
+		for _, path := range entry.HTTP.Paths {
+			rule.Path, rule.PathType = ingressPath(path)
+			rule.Backends = ingressBackends(ingress.Namespace, path.Backend)
+			route.Rules = append(route.Rules, rule)
+		}
+	}
+
+	// The default backend covers the Ingress's own hosts. Only an Ingress that
+	// names none asks for every host.
+	if fallback := ingress.Spec.DefaultBackend; fallback != nil {
+		if len(hosts) == 0 {
+			hosts = []string{"*"}
+		}
+		base.LastResort, base.Backends = true, ingressBackends(ingress.Namespace, *fallback)
+		route.Rules = append(route.Rules, forHosts(hosts, []routes.Rule{base})...)
+	}
+	return route
+}
+
+func ingressPath(path networkingv1.HTTPIngressPath) (string, routes.PathType) {
+	if path.PathType != nil {
+		switch *path.PathType {
+		case networkingv1.PathTypeExact:
+			return path.Path, routes.PathExact
+		case networkingv1.PathTypePrefix:
+			return path.Path, routes.PathSegments
+		}
+	}
+	// Controllers differ here. A plain prefix covers what most of them send
+	// on, those that spell it with a final star included.
+	return strings.TrimSuffix(strings.TrimSuffix(path.Path, ".*"), "*"), routes.PathCharacters
+}
+
+func ingressBackends(namespace string, backend networkingv1.IngressBackend) []routes.Backend {
+	if backend.Service == nil {
+		return nil
+	}
+	return routes.To(routes.Target{
+		Service: namespace + "/" + backend.Service.Name,
+		Port:    routes.PortRef{Name: backend.Service.Port.Name, Number: int(backend.Service.Port.Number)},
+	})
+}

@@ -1,0 +1,106 @@
+// Package cluster reads routes from Ingresses, OpenShift Routes and Gateway API
+// HTTPRoutes, each by its own matching rules.
+package cluster
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/http-activator/activator/routes"
+)
+
+// The kinds of Route.
+const (
+	KindIngress   = "Ingress"
+	KindRoute     = "Route"
+	KindHTTPRoute = "HTTPRoute"
+)
+
+// Route is what one object of the cluster says about routing.
+type Route struct {
+	Kind, Namespace, Name string
+	Rules                 []routes.Rule
+	// Timeout is how long the object asks its router to wait for an answer, or
+	// zero if it does not say.
+	Timeout time.Duration
+	// Problem is why the object is skipped. Rules is then only what it meant.
+	Problem string
+	// Ungranted lists the Services of other namespaces that it names in vain.
+	Ungranted []string
+
+	// parents are where an HTTPRoute with no host names finds some.
+	parents []parent
+}
+
+// String names the object. It is also its source in a Router.
+func (r *Route) String() string {
+	return r.Kind + " " + r.Namespace + "/" + r.Name
+}
+
+// InForce returns the rules that count.
+func (r *Route) InForce() []routes.Rule {
+	if r.Problem != "" {
+		return nil
+	}
+	return r.Rules
+}
+
+// targets returns every destination of the rules in force.
+func (r *Route) targets() (targets []routes.Target) {
+	for _, rule := range r.InForce() {
+		for _, backend := range rule.Backends {
+			if backend.Target.Service != "" {
+				targets = append(targets, backend.Target)
+			}
+		}
+	}
+	return targets
+}
+
+func claimOf(meta metav1.ObjectMeta) routes.Claim {
+	return routes.Claim{Namespace: meta.Namespace, Since: meta.CreationTimestamp.Time}
+}
+
+// forHosts repeats rules for each host.
+func forHosts(hosts []string, rules []routes.Rule) []routes.Rule {
+	repeated := make([]routes.Rule, 0, len(hosts)*len(rules))
+	for _, host := range slices.Compact(slices.Sorted(slices.Values(hosts))) {
+		for _, rule := range rules {
+			rule.Host = host
+			repeated = append(repeated, rule)
+		}
+	}
+	return repeated
+}
+
+// verdict is what one router or gateway has written into an object's status.
+type verdict struct {
+	Host       string `json:"host"`
+	Conditions []struct {
+		Type   string `json:"type"`
+		Status string `json:"status"`
+		Reason string `json:"reason"`
+	} `json:"conditions"`
+}
+
+// rejection returns the reason given for a false condition of that type.
+func (v verdict) rejection(conditionType string) (reason string, rejected bool) {
+	for _, condition := range v.Conditions {
+		if condition.Type == conditionType && condition.Status == string(metav1.ConditionFalse) {
+			return condition.Reason, true
+		}
+	}
+	return "", false
+}
+
+// rejectedByAll is false while nobody has given a verdict.
+func rejectedByAll(verdicts []verdict, conditionType string) (reason string, rejected bool) {
+	for _, verdict := range verdicts {
+		if reason, rejected = verdict.rejection(conditionType); !rejected {
+			break
+		}
+	}
+	return reason, rejected
+}

@@ -1,0 +1,122 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/rs/zerolog"
+
+	"github.com/http-activator/activator/routes"
+	"github.com/http-activator/activator/scaler/kube/apiclient"
+)
+
+// Watcher keeps a Router in step with the cluster.
+type Watcher struct {
+	router *routes.Router
+	log    zerolog.Logger
+
+	mu      sync.Mutex
+	catalog *catalog
+	// entries holds each object as it was read, and published each route as
+	// the router has it.
+	entries   map[string]*entry
+	published map[string]*Route
+	// podPorts holds the numeric ports of Routes, by Service and by Route.
+	podPorts        map[string]map[string]int
+	podPortsChanged func(service string)
+}
+
+// Watch feeds a router until ctx ends. The client's Synced covers it.
+func Watch(ctx context.Context, client *apiclient.Client, router *routes.Router) *Watcher {
+	w := newWatcher(router, client.Log)
+	apiclient.Watch(ctx, client, ingressSource(client), trimIngress, w.handler(KindIngress))
+	for _, kind := range customKinds {
+		apiclient.Watch(ctx, client, kind.source(client), kind.trim, w.handler(kind.name))
+	}
+	return w
+}
+
+func newWatcher(router *routes.Router, log zerolog.Logger) *Watcher {
+	return &Watcher{
+		router: router, log: log, catalog: newCatalog(),
+		entries: map[string]*entry{}, published: map[string]*Route{},
+		podPorts: map[string]map[string]int{}, podPortsChanged: func(string) {},
+	}
+}
+
+// PodPorts returns the numbers by which Routes name the ports of the Service
+// "namespace/name". OpenShift's router uses only endpoints with such a number.
+func (w *Watcher) PodPorts(service string) []int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.Compact(slices.Sorted(maps.Values(w.podPorts[service])))
+}
+
+// OnPodPorts has changed called whenever PodPorts may return something new. It
+// must neither block nor call the Watcher.
+func (w *Watcher) OnPodPorts(changed func(service string)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.podPortsChanged = changed
+}
+
+func (w *Watcher) handler(kind string) func(key string, e *entry) {
+	return func(key string, e *entry) { w.replace(kind+" "+key, e) }
+}
+
+// replace takes nil for an object that is gone. Only the outcome is published,
+// so that no request falls between the removal and the addition.
+func (w *Watcher) replace(object string, e *entry) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	var changed []*Route
+	if previous := w.entries[object]; previous != nil {
+		delete(w.entries, object)
+		changed = w.catalog.remove(previous)
+	}
+	if e != nil {
+		w.entries[object] = e
+		changed = w.catalog.add(e)
+	}
+	for _, route := range changed {
+		w.publish(route)
+	}
+}
+
+func (w *Watcher) publish(route *Route) {
+	source := route.String()
+	previous := w.published[source]
+	if previous == nil {
+		previous = &Route{}
+	}
+	w.published[source] = route
+	if len(route.Rules) == 0 && route.Problem == "" {
+		delete(w.published, source)
+	}
+	w.router.Set(source, route.InForce())
+	w.indexPodPorts(source, previous, route)
+
+	if route.Problem != "" && route.Problem != previous.Problem {
+		w.log.Warn().Str("route", source).Str("problem", route.Problem).Msg("skipping a route")
+	}
+	if len(route.Ungranted) > 0 && !slices.Equal(route.Ungranted, previous.Ungranted) {
+		w.log.Warn().Str("route", source).Strs("services", route.Ungranted).Msg("no ReferenceGrant lets a route reach these Services")
+	}
+}
+
+func (w *Watcher) indexPodPorts(source string, previous, route *Route) {
+	for _, target := range previous.targets() {
+		if target.Port.PodNumber != 0 {
+			deleteNested(w.podPorts, target.Service, source)
+			w.podPortsChanged(target.Service)
+		}
+	}
+	for _, target := range route.targets() {
+		if target.Port.PodNumber != 0 {
+			putNested(w.podPorts, target.Service, source, target.Port.PodNumber)
+			w.podPortsChanged(target.Service)
+		}
+	}
+}
