@@ -57,4 +57,7 @@ type BackendTLS struct {
 	// CA holds the PEM certificates to trust; empty means the activator's own
 	// trust store.
 	CA string
+	// AnyName accepts whatever name a certificate from CA carries, as
+	// OpenShift's router does for a Route with a CA of its own.
+	AnyName bool
 }

@@ -1,0 +1,27 @@
+package park
+
+import (
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Happened reports, without waiting, whether an event has happened to a socket.
+// Every event has happened to a closed one.
+func Happened(socket syscall.RawConn, event Event) (happened bool) {
+	err := socket.Control(func(fd uintptr) { happened = happenedTo(fd, event) })
+	return happened || err != nil
+}
+
+func happenedTo(fd uintptr, event Event) bool {
+	wanted := int16(pollHangUp | unix.POLLHUP | unix.POLLERR)
+	if event == Readable {
+		wanted |= unix.POLLIN
+	}
+	polled := [1]unix.PollFd{{Fd: int32(fd), Events: wanted | unix.POLLIN}}
+	for {
+		if _, err := unix.Poll(polled[:], 0); err != unix.EINTR {
+			return polled[0].Revents&wanted != 0
+		}
+	}
+}

@@ -1,0 +1,106 @@
+package wire
+
+import (
+	"bytes"
+	"iter"
+)
+
+const crlf = "\r\n"
+
+// field is one header line.
+type field struct {
+	// line is the whole line, with its end.
+	line  []byte
+	colon int
+}
+
+func (f field) name() []byte { return f.line[:f.colon] }
+
+func (f field) value() []byte { return trimSpace(f.line[f.colon+1 : len(f.line)-len(crlf)]) }
+
+// splitHead separates the first line, with its end, from the header lines.
+func splitHead(head []byte) (firstLine, block []byte) {
+	end := bytes.IndexByte(head, '\n') + 1
+	return head[:end], head[end : len(head)-len(crlf)]
+}
+
+// fields walks the lines of a head that isTidy and has been parsed.
+func fields(head []byte) iter.Seq[field] {
+	return func(yield func(field) bool) {
+		for _, block := splitHead(head); len(block) > 0; {
+			line := block[:bytes.IndexByte(block, '\n')+1]
+			if !yield(field{line: line, colon: bytes.IndexByte(line, ':')}) {
+				return
+			}
+			block = block[len(line):]
+		}
+	}
+}
+
+// isTidy reports whether every line ends in CRLF, and none continues the last.
+func isTidy(head []byte) bool {
+	for len(head) > 0 {
+		end := bytes.IndexByte(head, '\n')
+		if end < 1 || head[end-1] != '\r' || head[0] == ' ' || head[0] == '\t' {
+			return false
+		}
+		head = head[end+1:]
+	}
+	return true
+}
+
+// tidy ends every line in CRLF and joins folded ones.
+func tidy(head []byte) (tidied []byte) {
+	for line := range bytes.Lines(head) {
+		line = bytes.TrimRight(line, crlf)
+		if len(tidied) > 0 && len(line) > 0 && (line[0] == ' ' || line[0] == '\t') {
+			tidied, line = append(bytes.TrimSuffix(tidied, []byte(crlf)), ' '), trimSpace(line)
+		}
+		tidied = append(append(tidied, line...), crlf...)
+	}
+	return tidied
+}
+
+func trimSpace(p []byte) []byte {
+	for len(p) > 0 && (p[0] == ' ' || p[0] == '\t') {
+		p = p[1:]
+	}
+	for len(p) > 0 && (p[len(p)-1] == ' ' || p[len(p)-1] == '\t') {
+		p = p[:len(p)-1]
+	}
+	return p
+}
+
+// equalFold compares as HTTP does: without ASCII case, and by nothing else.
+func equalFold[Text string | []byte](p []byte, text Text) bool {
+	if len(p) != len(text) {
+		return false
+	}
+	for i, c := range p {
+		if lower(c) != lower(text[i]) {
+			return false
+		}
+	}
+	return true
+}
+
+func lower(c byte) byte {
+	if 'A' <= c && c <= 'Z' {
+		return c + 'a' - 'A'
+	}
+	return c
+}
+
+func hasToken(list []byte, token string) bool {
+	for item := range bytes.SplitSeq(list, []byte{','}) {
+		if equalFold(trimSpace(item), token) {
+			return true
+		}
+	}
+	return false
+}
+
+func appendField[Text string | []byte](dst []byte, name string, value Text) []byte {
+	dst = append(append(dst, name...), ": "...)
+	return append(append(dst, value...), crlf...)
+}

@@ -1,0 +1,62 @@
+package wire
+
+// Forwarding says what a request's forwarding fields are to become. Those that
+// are absent are always added.
+type Forwarding struct {
+	// Peer is the address of our client, and Scheme how it reached us.
+	Peer, Scheme string
+	// Append adds Peer to the addresses that earlier proxies gave.
+	Append bool
+	// Replace drops whatever earlier proxies, or the client, gave.
+	Replace bool
+}
+
+// AppendHead writes the head for the backend: the lines that arrived, in their
+// order and case, less those that end at this hop.
+func (r *Request) AppendHead(dst []byte, forwarding Forwarding) []byte {
+	firstLine, _ := splitHead(r.head)
+	dst = append(dst, firstLine...)
+	var present [forwardedOther + 1]bool
+	var addresses []byte
+	for f := range fields(r.head) {
+		role := r.options.roleOf(f)
+		switch {
+		case role == hopByHop || role == connection || role == upgrade && !r.Upgrade:
+			continue
+		case role >= forwardedFor && forwarding.Replace:
+			continue
+		case role == forwardedFor && forwarding.Append:
+			if len(f.value()) > 0 {
+				addresses = append(append(addresses, f.value()...), ", "...)
+			}
+			continue
+		case role == te:
+			if !present[te] && hasToken(f.value(), "trailers") {
+				dst, present[te] = appendField(dst, string(f.name()), "trailers"), true
+			}
+			continue
+		case role == host && r.absolute:
+			dst = appendField(dst, string(f.name()), r.Host())
+		default:
+			dst = append(dst, f.line...)
+		}
+		present[role] = true
+	}
+	if !present[forwardedFor] {
+		dst = append(append(dst, "X-Forwarded-For: "...), addresses...)
+		dst = append(append(dst, forwarding.Peer...), crlf...)
+	}
+	if !present[forwardedHost] && len(r.Host()) > 0 {
+		dst = appendField(dst, "X-Forwarded-Host", r.Host())
+	}
+	if !present[forwardedProto] {
+		dst = appendField(dst, "X-Forwarded-Proto", forwarding.Scheme)
+	}
+	switch {
+	case r.Upgrade:
+		dst = appendField(dst, "Connection", "Upgrade")
+	case !r.HTTP11 && r.Persistent():
+		dst = appendField(dst, "Connection", "keep-alive")
+	}
+	return append(dst, crlf...)
+}

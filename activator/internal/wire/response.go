@@ -1,0 +1,129 @@
+package wire
+
+import (
+	"errors"
+	"net/http"
+)
+
+// ErrBadResponse means that a response's head is malformed or ambiguous.
+var ErrBadResponse = errors.New("malformed or ambiguous response")
+
+// Response is a response's head, as it arrived.
+type Response struct {
+	head    []byte
+	options options
+	Status  int
+	// Body is ready to scan the bytes that follow the head.
+	Body Body
+
+	http11 bool
+	// chunked is set if the head says so, whether or not a body follows.
+	chunked bool
+	// suspect is set if the head gave two framings. Chunked wins, but what
+	// follows the body cannot be trusted.
+	suspect bool
+}
+
+// Parse reads the head of the response to a request, and goes on referring to it.
+func (r *Response) Parse(head []byte, request *Request) error {
+	if !isTidy(head) {
+		head = tidy(head)
+	}
+	p := parserFor(head)
+	defer p.release()
+	parsed := &p.response
+	if parsed.Read(p.buffered) != nil || !p.parsedAll() || parsed.StatusCode() < http.StatusContinue {
+		return ErrBadResponse
+	}
+	*r = Response{head: head, Status: parsed.StatusCode(), http11: parsed.IsHTTP11()}
+	hasLength := false
+	for f := range fields(head) {
+		switch roleOf(trimSpace(f.name())) {
+		case connection:
+			r.options.add(f.value())
+		case contentLength:
+			hasLength = true
+		case transferEncoding:
+			if r.chunked = r.http11; !r.chunked {
+				return ErrBadResponse
+			}
+		}
+	}
+	r.suspect = r.chunked && hasLength
+	switch {
+	case request.IsHead() || r.Status < http.StatusOK || r.Status == http.StatusNoContent || r.Status == http.StatusNotModified:
+	case r.chunked:
+		r.Body = newBody(Chunked, 0)
+	case hasLength:
+		r.Body = newBody(ByLength, int64(parsed.ContentLength()))
+	default:
+		r.Body = newBody(UntilClose, 0)
+	}
+	return nil
+}
+
+// Persistent reports whether the backend's connection can serve another request.
+func (r *Response) Persistent() bool {
+	return r.options.persistent(r.http11) && r.Body.framing != UntilClose && !r.suspect
+}
+
+// FramingFor returns the framing that a client gets. A body ended by close is
+// chunked where the client allows, so that a cut shows and its connection lasts.
+func (r *Response) FramingFor(request *Request) Framing {
+	switch {
+	case r.Body.framing == ByLength:
+		return ByLength
+	case request.HTTP11:
+		return Chunked
+	}
+	return UntilClose
+}
+
+// Delivery is what this hop adds to a response.
+type Delivery struct {
+	// Close says that the client's connection ends after this response.
+	Close bool
+	// ServerTiming, if not empty, is added as a field of that name.
+	ServerTiming string
+}
+
+// AppendHead writes the head for the client: the lines that arrived, in their
+// order and case, less those that end at this hop.
+func (r *Response) AppendHead(dst []byte, request *Request, delivery Delivery) []byte {
+	firstLine, _ := splitHead(r.head)
+	if request.HTTP11 {
+		dst, firstLine = append(dst, "HTTP/1.1"...), firstLine[len("HTTP/1.1"):]
+	}
+	dst = append(dst, firstLine...)
+	switching := r.Status == http.StatusSwitchingProtocols
+	// A 426 must name the protocols that it wants.
+	offersUpgrade := switching || r.Status == http.StatusUpgradeRequired
+	for f := range fields(r.head) {
+		if name := trimSpace(f.name()); len(name) < f.colon {
+			f = field{line: appendField(nil, string(name), f.value()), colon: len(name)}
+		}
+		switch role := r.options.roleOf(f); {
+		case role == hopByHop || role == connection || role == te:
+		case role == upgrade && !offersUpgrade:
+		case role == contentLength && r.chunked:
+		case role == transferEncoding && !request.HTTP11:
+		default:
+			dst = append(dst, f.line...)
+		}
+	}
+	if r.Body.framing == UntilClose && request.HTTP11 {
+		dst = appendField(dst, "Transfer-Encoding", "chunked")
+	}
+	if delivery.ServerTiming != "" {
+		dst = appendField(dst, "Server-Timing", delivery.ServerTiming)
+	}
+	switch {
+	case switching:
+		dst = appendField(dst, "Connection", "Upgrade")
+	case delivery.Close:
+		dst = appendField(dst, "Connection", "close")
+	case !request.HTTP11:
+		dst = appendField(dst, "Connection", "keep-alive")
+	}
+	return append(dst, crlf...)
+}

@@ -1,0 +1,110 @@
+package activator
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/http-activator/activator/scaler"
+)
+
+// ServiceStatus is one service, as the admin port shows it.
+type ServiceStatus struct {
+	Name  string       `json:"name"`
+	State scaler.State `json:"state"`
+	// Held counts requests from admission to dispatch.
+	Held           int   `json:"held"`
+	HeldBytes      int64 `json:"heldBytes"`
+	ReadyEndpoints int   `json:"readyEndpoints"`
+	// Reason is why the service is not waking, or not idling: a code, a colon
+	// and the detail. It is empty if nothing is wrong.
+	Reason string `json:"reason"`
+	// WakeCount counts the scale-ups made by this replica.
+	WakeCount uint64 `json:"wakeCount"`
+	// Wakes holds the latest wakes, newest first.
+	Wakes []WakeStatus `json:"wakes"`
+}
+
+// WakeStatus is one wake. Each step is timed from the one before, and is absent
+// if it was not reached, or if it was someone else who scaled.
+type WakeStatus struct {
+	Started        time.Time `json:"started"`
+	Cause          string    `json:"cause"`
+	ScaleSeconds   *float64  `json:"scaleSeconds,omitempty"`
+	ReadySeconds   *float64  `json:"readySeconds,omitempty"`
+	DrainedSeconds *float64  `json:"drainedSeconds,omitempty"`
+	Failure        string    `json:"failure,omitempty"`
+}
+
+// Services returns the status of every service, by name.
+func (s *Server) Services() []ServiceStatus {
+	statuses := []ServiceStatus{}
+	for _, svc := range s.allServices() {
+		if status := svc.status(); svc.open.Load() || status.Held > 0 {
+			statuses = append(statuses, status)
+		}
+	}
+	slices.SortFunc(statuses, func(a, b ServiceStatus) int { return strings.Compare(a.Name, b.Name) })
+	return statuses
+}
+
+func (svc *service) scalingStatus() scaler.Status {
+	svc.mu.Lock()
+	defer svc.mu.Unlock()
+	if svc.scaling == nil {
+		return scaler.Status{State: scaler.Idling}
+	}
+	return svc.scaling.Status()
+}
+
+func (svc *service) status() ServiceStatus {
+	scaling := svc.scalingStatus()
+	status := ServiceStatus{
+		Name:      svc.name,
+		State:     scaling.State,
+		HeldBytes: svc.shares.memory.Used() + svc.shares.disk.Used(),
+		Reason:    faultText(scaling.Cause),
+		WakeCount: svc.tally.wakes.Load(),
+		Wakes:     []WakeStatus{},
+	}
+	for _, wake := range slices.Backward(scaling.Wakes) {
+		status.Wakes = append(status.Wakes, wakeStatus(wake))
+	}
+	svc.mu.Lock()
+	defer svc.mu.Unlock()
+	svc.refreshView()
+	for _, lane := range svc.lanes {
+		status.Held += lane.queue.Len()
+	}
+	for _, port := range svc.view.Ports {
+		status.ReadyEndpoints = max(status.ReadyEndpoints, len(port.Endpoints))
+	}
+	return status
+}
+
+func wakeStatus(wake scaler.Wake) WakeStatus {
+	previous := wake.Started
+	step := func(at time.Time) *float64 {
+		if at.IsZero() {
+			return nil
+		}
+		took := max(0, at.Sub(previous))
+		previous = previous.Add(took)
+		return new(took.Round(100 * time.Microsecond).Seconds())
+	}
+	return WakeStatus{
+		Started:        wake.Started,
+		Cause:          wake.Cause,
+		ScaleSeconds:   step(wake.Scaled),
+		ReadySeconds:   step(wake.Ready),
+		DrainedSeconds: step(wake.Drained),
+		Failure:        faultText(wake.Failure),
+	}
+}
+
+func faultText(fault *scaler.Fault) string {
+	if fault == nil {
+		return ""
+	}
+	return fault.Error()
+}

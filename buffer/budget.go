@@ -1,0 +1,88 @@
+package buffer
+
+import "sync"
+
+const (
+	// One part in reserveParts of a budget is kept from those that hold much.
+	reserveParts = 5
+	// Within the reserve, a share may hold one part in shareParts of what is
+	// free. Each busy newcomer thus leaves most of it for the next.
+	shareParts = 4
+)
+
+// Budget is a limit that several services draw on, none of which can use it up.
+// It is safe for concurrent use, as are its shares.
+type Budget struct {
+	mu          sync.Mutex
+	limit, used int64
+	shares      int
+}
+
+// Share is one service's account with a Budget.
+type Share struct {
+	budget *Budget
+	used   int64
+}
+
+// SetLimit changes the limit. What is taken already stays taken.
+func (b *Budget) SetLimit(limit int64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.limit = limit
+}
+
+// Limit returns the limit.
+func (b *Budget) Limit() int64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.limit
+}
+
+// NewShare opens an account, which must be closed.
+func (b *Budget) NewShare() *Share {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.shares++
+	return &Share{budget: b}
+}
+
+// Close says that the share will take no more. It may still give back.
+func (s *Share) Close() {
+	s.budget.mu.Lock()
+	defer s.budget.mu.Unlock()
+	s.budget.shares--
+}
+
+// Take draws an amount, or reports that it would pass the limit or be unfair.
+func (s *Share) Take(amount int64) bool {
+	b := s.budget
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	free := b.limit - b.used
+	if amount > free {
+		return false
+	}
+	reserve := (b.limit + reserveParts - 1) / reserveParts
+	contended := b.shares > 1 && free-amount < reserve
+	if contended && s.used > 0 && s.used+amount > free/shareParts {
+		return false
+	}
+	s.used += amount
+	b.used += amount
+	return true
+}
+
+// Give returns an amount that was taken.
+func (s *Share) Give(amount int64) {
+	s.budget.mu.Lock()
+	defer s.budget.mu.Unlock()
+	s.used -= amount
+	s.budget.used -= amount
+}
+
+// Used returns how much the share holds.
+func (s *Share) Used() int64 {
+	s.budget.mu.Lock()
+	defer s.budget.mu.Unlock()
+	return s.used
+}

@@ -1,0 +1,140 @@
+package buffer
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sort"
+)
+
+// ErrFull means that neither budget has room for more of a body.
+var ErrFull = errors.New("the memory and disk budgets are used up")
+
+// longestPiece bounds the room that a spool takes ahead of need.
+const longestPiece = 256 << 10
+
+// Spool keeps one body: in memory while the budget allows, and from there on in
+// a file. It is not safe for concurrent use.
+type Spool struct {
+	memory, disk *Share
+	dir          string
+
+	pieces           []piece
+	inMemory, onDisk int64
+	file             *os.File
+}
+
+type piece struct {
+	offset int64
+	bytes  []byte
+}
+
+// NewSpool returns an empty spool that would put its file in dir.
+func NewSpool(memory, disk *Share, dir string) *Spool {
+	return &Spool{memory: memory, disk: disk, dir: dir}
+}
+
+// Len returns how many bytes the spool keeps.
+func (s *Spool) Len() int64 { return s.inMemory + s.onDisk }
+
+// Append adds bytes. After an error the spool is good only for Close.
+func (s *Spool) Append(p []byte) error {
+	for len(p) > 0 && s.file == nil && s.makeRoom(len(p)) {
+		last := &s.pieces[len(s.pieces)-1]
+		n := min(len(p), cap(last.bytes)-len(last.bytes))
+		last.bytes, p = append(last.bytes, p[:n]...), p[n:]
+		s.inMemory += int64(n)
+	}
+	if len(p) == 0 {
+		return nil
+	}
+	return s.appendToFile(p)
+}
+
+// makeRoom makes sure that the last piece has room. Pieces double, so that a
+// body sent a byte at a time costs no more than one sent at once.
+func (s *Spool) makeRoom(wanted int) bool {
+	if n := len(s.pieces); n > 0 && len(s.pieces[n-1].bytes) < cap(s.pieces[n-1].bytes) {
+		return true
+	}
+	size := min(max(int64(wanted), s.inMemory), longestPiece)
+	if !s.memory.Take(size) {
+		return false
+	}
+	s.pieces = append(s.pieces, piece{offset: s.inMemory, bytes: make([]byte, 0, size)})
+	return true
+}
+
+func (s *Spool) appendToFile(p []byte) (err error) {
+	if !s.disk.Take(int64(len(p))) {
+		return ErrFull
+	}
+	s.onDisk += int64(len(p))
+	if s.file == nil {
+		if s.file, err = createNameless(s.dir); err != nil {
+			return fmt.Errorf("creating a spool file: %w", err)
+		}
+	}
+	if _, err := s.file.Write(p); err != nil {
+		return fmt.Errorf("writing a spool file: %w", err)
+	}
+	return nil
+}
+
+// ReadAt implements io.ReaderAt.
+func (s *Spool) ReadAt(p []byte, offset int64) (n int, err error) {
+	first := sort.Search(len(s.pieces), func(i int) bool {
+		return offset < s.pieces[i].offset+int64(len(s.pieces[i].bytes))
+	})
+	for _, piece := range s.pieces[first:] {
+		if n < len(p) {
+			n += copy(p[n:], piece.bytes[offset+int64(n)-piece.offset:])
+		}
+	}
+	switch {
+	case n == len(p):
+		return n, nil
+	case s.file == nil:
+		return n, io.EOF
+	}
+	fromFile, err := s.file.ReadAt(p[n:], offset+int64(n)-s.inMemory)
+	return n + fromFile, err
+}
+
+// Close frees the memory and the file, and gives both budgets back.
+func (s *Spool) Close() {
+	for _, piece := range s.pieces {
+		s.memory.Give(int64(cap(piece.bytes)))
+	}
+	s.disk.Give(s.onDisk)
+	if s.file != nil {
+		_ = s.file.Close() // Its contents are being thrown away.
+	}
+	s.pieces, s.file, s.inMemory, s.onDisk = nil, nil, 0, 0
+}
+
+// CheckDir creates dir if need be, and reports whether it can hold spool files.
+func CheckDir(dir string) error {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return err
+	}
+	file, err := createNameless(dir)
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+// createUnlinked makes a private file and removes its name before anything is
+// written, so that no body outlives the process.
+func createUnlinked(dir string) (*os.File, error) {
+	file, err := os.CreateTemp(dir, "activator-spool-")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(file.Name()); err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return file, nil
+}
