@@ -1,0 +1,124 @@
+// Package config merges the defaults, the file and the flags into one Config.
+package config
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+
+	"github.com/http-activator/activator/activator"
+	"github.com/http-activator/activator/routes"
+	"github.com/http-activator/activator/routes/file"
+)
+
+// Off is the admin address that opens no admin port.
+const Off = "off"
+
+// Config is everything that an activator is told.
+type Config struct {
+	Startup
+	Settings activator.Settings
+	file.Config
+}
+
+// Startup is the part of a Config that only a restart changes.
+type Startup struct {
+	Listen, Admin     string
+	CertFile, KeyFile string
+	// BackendRoots is nil for the system's roots.
+	BackendRoots *x509.CertPool
+}
+
+// Default returns the Config of an activator that is told nothing.
+func Default() Config {
+	return Config{
+		Startup:  Startup{Listen: ":8080", Admin: "127.0.0.1:9090"},
+		Settings: activator.DefaultSettings(),
+		Config:   file.Config{Defaults: routes.DefaultPolicy()},
+	}
+}
+
+// Load returns base with the file at path, if there is one, and then the flags applied.
+func Load(base Config, path string, flags *Flags) (*Config, error) {
+	c := &base
+	var flagError error
+	settle := func(defaults *routes.Policy) (key string, err error) {
+		flagError = flags.apply(c, defaults)
+		return "tls", c.checkKeyPair()
+	}
+	if path == "" {
+		_, err := settle(&c.Defaults)
+		return c, errors.Join(flagError, err)
+	}
+	read, err := file.Load(path, file.Options{Globals: c.globals(), Settle: settle, CheckEndpoint: c.CheckEndpoint})
+	if err != nil {
+		return nil, err
+	}
+	c.Config = *read
+	return c, flagError
+}
+
+func (c *Config) globals() []file.Global {
+	var globals []file.Global
+	for _, setting := range Settings() {
+		globals = append(globals, file.Global{
+			Key:    setting.Key,
+			IsPath: setting.kind == kindFile || setting.kind == kindFolder,
+			Apply:  func(text string) error { return setting.apply(c, text) },
+		})
+	}
+	return globals
+}
+
+func (c *Config) checkKeyPair() error {
+	if c.CertFile == "" && c.KeyFile == "" {
+		return nil
+	}
+	if c.CertFile == "" || c.KeyFile == "" {
+		return errors.New("a certificate needs its key: give both certFile and keyFile (--tls-cert-file and --tls-key-file)")
+	}
+	if _, err := tls.LoadX509KeyPair(c.CertFile, c.KeyFile); err != nil {
+		return fmt.Errorf("%w: name a PEM certificate and its own PEM key", err)
+	}
+	return nil
+}
+
+// CheckEndpoint refuses an endpoint that is the main listener, to which each
+// request would be forwarded without end.
+func (c *Config) CheckEndpoint(endpoint string) error {
+	host, port, _ := net.SplitHostPort(endpoint)
+	ownHost, ownPort, _ := net.SplitHostPort(c.Listen)
+	to, own := localAddress(host), localAddress(ownHost)
+	if port == ownPort && to.IsValid() && (to == own || own.IsUnspecified() && (to.IsLoopback() || to.IsUnspecified())) {
+		return fmt.Errorf("%s is where the activator itself listens: give the application and the activator different ports", endpoint)
+	}
+	return nil
+}
+
+func localAddress(host string) netip.Addr {
+	switch host {
+	case "":
+		return netip.IPv6Unspecified()
+	case "localhost":
+		host = "127.0.0.1"
+	}
+	address, _ := netip.ParseAddr(host)
+	return address
+}
+
+// Differences returns the keys whose values are not the same in other.
+func (s Startup) Differences(other Startup) (keys []string) {
+	note := func(key string, same bool) {
+		if !same {
+			keys = append(keys, key)
+		}
+	}
+	note("listen", s.Listen == other.Listen)
+	note("admin", s.Admin == other.Admin)
+	note("tls", s.CertFile == other.CertFile && s.KeyFile == other.KeyFile)
+	note("backendCA", s.BackendRoots.Equal(other.BackendRoots))
+	return keys
+}

@@ -1,0 +1,81 @@
+package config
+
+import (
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"html/template"
+	"strings"
+
+	"github.com/http-activator/activator/activator"
+	"github.com/http-activator/activator/activator/waitingpage"
+	"github.com/http-activator/activator/routes"
+	"github.com/http-activator/activator/routes/file"
+)
+
+// Connections have buffers of the header limit's size.
+const smallestHeader, largestHeader = 1 << 10, 16 << 20
+
+func parseListen(text string) (string, error) { return file.ParseAddress(text, "") }
+
+func parseAdmin(text string) (string, error) {
+	if on, err := parseBool(text); err == nil && !on && text != "0" {
+		return Off, nil
+	}
+	// A bare port must not open the admin port to the network.
+	return file.ParseAddress(text, "127.0.0.1")
+}
+
+func parseForwardedHeaders(text string) (activator.ForwardedHeaders, error) {
+	switch mode := activator.ForwardedHeaders(strings.ToLower(text)); mode {
+	case activator.ForwardedKeep, activator.ForwardedAppend, activator.ForwardedReplace:
+		return mode, nil
+	}
+	return "", fmt.Errorf("%q is not a mode: write keep, append or replace", text)
+}
+
+func parseBool(text string) (bool, error) {
+	switch strings.ToLower(text) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, fmt.Errorf("%q is neither on nor off: write true or false", text)
+}
+
+func parsePath(text string) (string, error) {
+	if text == "" {
+		return "", errors.New("the path is empty: name one, or leave the setting out")
+	}
+	return text, nil
+}
+
+func parseHeaderSize(text string) (int, error) {
+	size, err := routes.ParseSize(text)
+	if err == nil && (size < smallestHeader || size > largestHeader) {
+		err = fmt.Errorf("%q is out of range: write a size from %s to %s", text, routes.FormatSize(smallestHeader), routes.FormatSize(largestHeader))
+	}
+	return int(size), err
+}
+
+func formatHeaderSize(size int) string { return routes.FormatSize(int64(size)) }
+
+func loadWaitingPage(path string) (*template.Template, error) {
+	page, err := waitingpage.Load(path)
+	if err != nil {
+		return nil, fmt.Errorf("%w: name a readable file in Go's html/template syntax", err)
+	}
+	return page, nil
+}
+
+func loadRoots(path string) (*x509.CertPool, error) {
+	certificates, err := file.ReadCertificates(path)
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM(certificates)
+	return roots, err
+}
+
+func asText[T ~string](value T) string { return string(value) }
+
+func unshown[T any](T) string { return "" }
