@@ -55,6 +55,8 @@ type daemon struct {
 	starts []func() error
 	// tasks run from then until the first signal.
 	tasks []func(ctx context.Context)
+	// reloaded hear the default policy after each reload.
+	reloaded []func(defaults routes.Policy)
 	// readiness must all pass for /readyz to.
 	readiness []func() error
 	// beforeDrain run in order after /readyz fails, while the listeners are open.
@@ -98,6 +100,9 @@ func (d *daemon) reconfigure(loaded *config.Config) error {
 		return fmt.Errorf("cannot apply the settings: %w", err)
 	}
 	apply()
+	for _, tell := range d.reloaded {
+		tell(loaded.Defaults)
+	}
 	return nil
 }
 

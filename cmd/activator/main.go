@@ -24,6 +24,9 @@ func newRootCommand() *cobra.Command {
 		newServeCommand(),
 		newRunCommand(),
 		newCheckCommand(),
+		newStatusCommand(),
+		newIdleCommand(),
+		newWakeCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -16,7 +16,8 @@ import (
 
 type serveFlags struct {
 	daemonFlags
-	path string
+	path       string
+	kubernetes kubernetesFlags
 }
 
 func newServeCommand() *cobra.Command {
@@ -34,6 +35,7 @@ func newServeCommand() *cobra.Command {
 	}
 	command.Flags().StringVarP(&flags.path, "config", "c", "", "the configuration `FILE`")
 	flags.register(command.Flags(), config.Default())
+	flags.kubernetes.register(command.Flags())
 	return command
 }
 
@@ -54,6 +56,9 @@ func serve(command *cobra.Command, flags *serveFlags) error {
 	}
 	d, err := newDaemon(&flags.daemonFlags, loaded)
 	if err != nil {
+		return err
+	}
+	if err := addKubernetes(d, &flags.kubernetes, command.Flags()); err != nil {
 		return err
 	}
 	d.tasks = append(d.tasks, func(ctx context.Context) {

@@ -122,5 +122,11 @@ func (c *Client) Explain(err error) error {
 	return err
 }
 
+// Unreachable reports whether err is that of a call that got no answer.
+func (c *Client) Unreachable(err error) bool {
+	_, failed := errors.AsType[*url.Error](err)
+	return failed
+}
+
 // Wait returns once every Watch has ended, after its context has.
 func (c *Client) Wait() { c.informers.Wait() }

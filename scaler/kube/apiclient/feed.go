@@ -2,9 +2,7 @@ package apiclient
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/url"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -46,7 +44,11 @@ func (f *feed) persistent(calls *cache.ListWatch, uninstall func(error)) cache.L
 	return &cache.ListWatch{
 		ListWithContextFunc: func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
 			options.LabelSelector = f.source.LabelSelector
-			return persist(ctx, f, uninstall, func() (runtime.Object, error) { return calls.ListWithContext(ctx, options) })
+			list, err := persist(ctx, f, uninstall, func() (runtime.Object, error) { return calls.ListWithContext(ctx, options) })
+			if apierrors.IsInternalError(err) || apierrors.IsBadRequest(err) {
+				f.note(ctx, err) // A list has nothing left to fall back on.
+			}
+			return list, err
 		},
 		WatchFuncWithContext: func(ctx context.Context, options metav1.ListOptions) (watch.Interface, error) {
 			options.LabelSelector = f.source.LabelSelector
@@ -105,8 +107,7 @@ func (f *feed) note(ctx context.Context, err error) {
 	h, log := &f.client.health, f.client.Log
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	var failed *url.Error
-	if errors.As(err, &failed) {
+	if f.client.Unreachable(err) {
 		h.noteOutage(f.client.Explain(err), log)
 		return
 	}

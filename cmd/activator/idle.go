@@ -1,0 +1,48 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/http-activator/activator/scaler/kube"
+)
+
+func newIdleCommand() *cobra.Command {
+	var flags scaleFlags
+	var settle time.Duration
+	command := &cobra.Command{
+		Use:   "idle SERVICE...",
+		Short: "Scale Kubernetes Services to zero, so that a request wakes them",
+		Long: "Scale Kubernetes Services to zero, so that a request wakes them.\n\n" +
+			"It writes the record that `oc idle` writes, on every Service of the workload. Where an activator steers,\n" +
+			"it waits until routers send to that, and only then scales down. It uses your own credentials.",
+		Example: "  activator idle -n web shop\n  activator idle -n web --dry-run shop cart",
+		Args:    cobra.MinimumNArgs(1),
+		RunE: func(command *cobra.Command, args []string) error {
+			if err := checkSettle(settle); err != nil {
+				return err
+			}
+			return flags.run(command, args, func(r *scaleRun) {
+				settling := func() {
+					command.PrintErrf("The activator is in the EndpointSlices; giving routers %s to follow.\n", settle)
+				}
+				for _, outcome := range r.snapshot.Idle(r.ctx, r.names, settle, settling) {
+					r.report(outcome, "idled", "%s from %d to 0", "already idle")
+					r.reportSiblings(outcome)
+				}
+			})
+		},
+	}
+	flags.register(command.Flags())
+	registerSettle(command.Flags(), &settle)
+	return command
+}
+
+func (r *scaleRun) reportSiblings(outcome kube.Outcome) {
+	if len(outcome.Siblings) > 0 {
+		_, _ = fmt.Fprintf(r.command.OutOrStdout(), "  the same record is on: %s\n", strings.Join(outcome.Siblings, ", "))
+	}
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os/signal"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/rs/zerolog"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/http-activator/activator/cmd/activator/internal/cli"
+	"github.com/http-activator/activator/cmd/activator/internal/klogs"
+	"github.com/http-activator/activator/scaler/kube"
+	"github.com/http-activator/activator/scaler/kube/apiclient"
+)
+
+// scaleFlags are the flags that idle and wake share.
+type scaleFlags struct {
+	credentialFlags
+	namespace string
+	dryRun    bool
+}
+
+func (f *scaleFlags) register(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.StringVarP(&f.namespace, "namespace", "n", "", "the Services' `NAMESPACE` (default the kubeconfig's)")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "have the API server check each write, and keep none")
+	f.credentialFlags.register(flags)
+}
+
+// connect is for commands, which use the caller's credentials and keep no log.
+func (f *credentialFlags) connect(namespaces ...string) (*apiclient.Client, error) {
+	klogs.Route(zerolog.Nop())
+	namespaces = slices.DeleteFunc(namespaces, func(name string) bool { return name == "" })
+	return apiclient.Connect(apiclient.Options{Kubeconfig: f.kubeconfig, Context: f.context, Namespaces: namespaces, Log: zerolog.Nop()})
+}
+
+// scaleRun is one run of idle or wake.
+type scaleRun struct {
+	// ctx ends at the first signal, so that an idling is taken back.
+	ctx       context.Context
+	command   *cobra.Command
+	client    *apiclient.Client
+	snapshot  *kube.Snapshot
+	namespace string
+	names     []string
+	dryRun    bool
+	failed    bool
+}
+
+func (f *scaleFlags) run(command *cobra.Command, args []string, do func(*scaleRun)) error {
+	ctx, stop := signal.NotifyContext(command.Context(), syscall.SIGINT, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // A second signal ends the process.
+	client, err := f.connect(f.namespace)
+	if err != nil {
+		return err
+	}
+	r := &scaleRun{ctx: ctx, command: command, client: client, namespace: cmp.Or(f.namespace, client.DefaultNamespace), dryRun: f.dryRun}
+	for _, arg := range args {
+		// People copy names from `kubectl get -o name`.
+		r.names = append(r.names, strings.TrimPrefix(strings.TrimPrefix(arg, "service/"), "svc/"))
+	}
+	if r.snapshot, err = kube.ReadNamespace(ctx, client, r.namespace); err != nil {
+		return err
+	}
+	if f.dryRun {
+		r.snapshot.DryRun()
+	}
+	if do(r); r.failed {
+		return cli.ErrReported
+	}
+	return nil
+}
+
+// report prints one line for what was done, and one for what failed.
+func (r *scaleRun) report(outcome kube.Outcome, verb, format, unchanged string) {
+	name, verdict := r.namespace+"/"+outcome.Service, unchanged
+	if len(outcome.Scaled) > 0 {
+		verdict = verb + ": " + kube.Describe(outcome.Scaled, format)
+	}
+	if r.dryRun {
+		verdict += " (dry run)"
+	}
+	if len(outcome.Scaled) > 0 || outcome.Err == nil {
+		_, _ = fmt.Fprintln(r.command.OutOrStdout(), name, verdict)
+	}
+	if outcome.Err != nil {
+		r.failed = true
+		r.command.PrintErrf("activator: %s: %v\n", name, outcome.Err)
+	}
+}

@@ -1,0 +1,90 @@
+package kube
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/http-activator/activator/scaler"
+)
+
+func (b *backend) Idle(ctx context.Context, commit func() bool) error {
+	err := b.idle(ctx, commit)
+	if errors.Is(err, errOvertaken) || ctx.Err() == context.Canceled && errors.Is(err, context.Canceled) {
+		return nil
+	}
+	before := b.declined
+	b.declined = ""
+	if err == nil {
+		return nil
+	}
+	fault, definite := errors.AsType[*scaler.Fault](err)
+	if !definite {
+		fault = scaler.Faultf(scaler.ReasonIdleFailed, "%v", err)
+	}
+	b.declined = fault.Reason
+	if s := b.controller.catalog.service(b.key); s != nil && fault.Reason != before {
+		b.controller.event(s, eventNotIdled, fault.Error())
+	}
+	return fault
+}
+
+func (b *backend) idle(ctx context.Context, commit func() bool) error {
+	c := b.controller
+	f, info := b.entry.refresh()
+	if f == nil || info.Idling || f.excluded() != "" || !info.Served && !b.named {
+		return nil
+	}
+	use := b.usage(f)
+	if quiet, err := use.quiet(ctx, false); !quiet {
+		return err
+	}
+	i, err := b.prepare(ctx, f)
+	if err != nil || len(i.targets) == 0 {
+		return err
+	}
+	if ready, err := b.clearToIdle(ctx, i, use); !ready || !commit() {
+		return errors.Join(err, i.undo(ctx))
+	}
+	if err := i.scaleDown(ctx); err != nil {
+		return err
+	}
+	c.event(f.service, eventIdled, "Scaled "+Describe(i.targets, "%s from %d to 0")+" after "+b.quietTime().String()+" of quiet")
+	if now := c.catalog.facts(b.key); now != nil {
+		b.entry.locked(func() { b.entry.doubt.all(now, time.Now()) })
+	}
+	b.entry.refresh()
+	return nil
+}
+
+func (b *backend) quietTime() time.Duration { return time.Duration(b.idleAfter.Load()) }
+
+// prepare finds the workloads, and writes the records.
+func (b *backend) prepare(ctx context.Context, f *facts) (*idling, error) {
+	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	defer cancel()
+	candidates, err := b.controller.idleCandidates(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	i := b.controller.newIdling(b.key.Namespace)
+	i.yields = true
+	if _, err := i.include(ctx, f.service, candidates); err != nil {
+		return nil, err
+	}
+	return i, i.mark(ctx)
+}
+
+// clearToIdle lets routers follow, and then makes sure that nobody has come.
+func (b *backend) clearToIdle(ctx context.Context, i *idling, use usage) (bool, error) {
+	if options := b.controller.options; options.Steered {
+		steered, err := i.awaitSteering(ctx, surelySteering)
+		if steered {
+			err = sleep(ctx, options.Settle)
+		}
+		if err != nil {
+			return false, err
+		}
+	}
+	return use.quiet(ctx, true)
+}

@@ -1,0 +1,73 @@
+// Package activity finds out when a Kubernetes Service was last used: from
+// Prometheus, or from the other activator replicas.
+package activity
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/url"
+	"time"
+
+	"github.com/prometheus/client_golang/api"
+	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
+	"github.com/prometheus/common/model"
+)
+
+// mostSteps keeps a query over a long quiet time within Prometheus's limit.
+const mostSteps = 10000
+
+// Prometheus runs activity queries.
+type Prometheus struct{ api promv1.API }
+
+// NewPrometheus checks the URL, and does not yet speak to the server.
+func NewPrometheus(address string) (*Prometheus, error) {
+	parsed, err := url.Parse(address)
+	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
+		return nil, errors.New("the address of Prometheus is not a URL such as http://prometheus:9090")
+	}
+	client, err := api.NewClient(api.Config{Address: address})
+	if err != nil {
+		return nil, err
+	}
+	return &Prometheus{promv1.NewAPI(client)}, nil
+}
+
+// LastUse returns the latest time within the window at which the query was above
+// zero, or a zero time. A gap in the data counts as use, since it may hide some,
+// and having no data now is an error.
+func (p *Prometheus) LastUse(ctx context.Context, query string, window time.Duration) (time.Time, error) {
+	step := max(time.Second, (window/mostSteps).Truncate(time.Second)+time.Second)
+	steps := int((window + step - 1) / step)
+	end := time.Now().Truncate(time.Millisecond)
+	span := promv1.Range{Start: end.Add(-time.Duration(steps) * step), End: end, Step: step}
+	result, _, _, err := p.api.QueryRange(ctx, query, span)
+	if err != nil {
+		return time.Time{}, fmt.Errorf("the activity query failed: %w", err)
+	}
+	matrix, _ := result.(model.Matrix)
+	return lastUse(matrix, span)
+}
+
+func lastUse(matrix model.Matrix, span promv1.Range) (time.Time, error) {
+	last := int(span.End.Sub(span.Start) / span.Step)
+	known, used := make([]bool, last+1), make([]bool, last+1)
+	for _, series := range matrix {
+		for _, sample := range series.Values {
+			i := int(sample.Timestamp.Time().Sub(span.Start).Round(span.Step) / span.Step)
+			if i >= 0 && i <= last && !math.IsNaN(float64(sample.Value)) {
+				known[i], used[i] = true, used[i] || sample.Value > 0
+			}
+		}
+	}
+	if !known[last] {
+		return time.Time{}, errors.New("the activity query has an empty result: it must give zero, not nothing, while the Service is quiet")
+	}
+	for i := last; i >= 0; i-- {
+		if used[i] || !known[i] {
+			return span.Start.Add(time.Duration(i) * span.Step), nil
+		}
+	}
+	return time.Time{}, nil
+}
