@@ -19,9 +19,6 @@ func (h *history) inProgress() bool { return !h.current.Started.IsZero() }
 func (h *history) awaitsReady() bool { return h.inProgress() && h.current.Ready.IsZero() }
 
 func (h *history) open(cause string, now time.Time) {
-	if h.inProgress() && !h.awaitsReady() {
-		h.finish() // The backend was lost again before the backlog drained.
-	}
 	if !h.inProgress() {
 		h.current = Wake{Cause: cause, Started: now}
 	}
@@ -44,6 +41,13 @@ func (h *history) becameReady(now time.Time) *Wake {
 	h.current.Ready = now
 	wake := h.current
 	return &wake
+}
+
+// lost ends a wake whose backend went away again before the backlog drained.
+func (h *history) lost() {
+	if !h.current.Ready.IsZero() {
+		h.finish()
+	}
 }
 
 func (h *history) drained(now time.Time) {

@@ -110,6 +110,11 @@ func (m *machine) wantsWake(now time.Time) bool {
 	return (m.pressure == Starved || nudged) && m.refusal() == nil
 }
 
+// wakeMayTimeOut also covers endpoints that are ready and refuse connections.
+func (m *machine) wakeMayTimeOut() bool {
+	return m.history.awaitsReady() || m.history.inProgress() && m.pressure == Starved
+}
+
 func (m *machine) mayIdle() bool {
 	running := m.seen.Up || m.seen.ready()
 	return m.settings.IdleAfter > 0 && running
@@ -150,7 +155,7 @@ func (m *machine) deadline(now time.Time) (soonest time.Time) {
 		}
 	}
 	consider(m.failure != nil, m.failedUntil)
-	consider(m.history.awaitsReady(), m.history.current.Started.Add(m.settings.HoldTimeout))
+	consider(m.wakeMayTimeOut(), m.history.current.Started.Add(m.settings.HoldTimeout))
 	consider(m.call == noCall && m.wantsWake(now), m.nextWake)
 	consider(m.call == noCall && m.mayIdle(), m.idleAt(now))
 	return soonest

@@ -22,8 +22,11 @@ func (m *machine) observe(seen Observation, now time.Time) news {
 	}
 	if m.seen.ready() && !seen.ready() {
 		m.nextWake = time.Time{}
+		m.history.lost()
 	}
 	if appeared {
+		// The pressure is out of date until the new endpoint has been tried.
+		m.nextWake = now.Add(pursueEvery)
 		m.retrying, m.idleDeclined = nil, nil
 		m.failures.reset()
 	}
@@ -109,7 +112,7 @@ func (m *machine) expire(now time.Time) news {
 	if m.failure != nil && !now.Before(m.failedUntil) {
 		m.failure, m.nextWake = nil, time.Time{}
 	}
-	if !m.history.awaitsReady() || now.Sub(m.history.current.Started) < m.settings.HoldTimeout {
+	if !m.wakeMayTimeOut() || now.Sub(m.history.current.Started) < m.settings.HoldTimeout {
 		return news{}
 	}
 	fault := firstFault(m.retrying, m.seen.Obstacle,
