@@ -83,6 +83,7 @@ func FuzzResponseFraming(f *testing.F) {
 		"HTTP/1.1 200\nContent-Length : 1\nX: a\n\tb\n\nab",
 		"HTTP/1.1 204 No Content|Content-Length: 2||ab",
 		"HTTP/1.0 200 OK|Transfer-Encoding: chunked||1|a|0||",
+		"HTTP/1.1 000 None||",
 		"HTTP/1.0 200 OK||until the end",
 	} {
 		f.Add(lines(seed), uint8(0))

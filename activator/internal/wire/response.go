@@ -32,7 +32,8 @@ func (r *Response) Parse(head []byte, request *Request) error {
 	p := parserFor(head)
 	defer p.release()
 	parsed := &p.response
-	if parsed.Read(p.buffered) != nil || !p.parsedAll() || parsed.StatusCode() < http.StatusContinue {
+	// fasthttp reads status 000 as 200, and passes over spaces that clients would not.
+	if parsed.Read(p.buffered) != nil || !p.parsedAll() || head[len("HTTP/1.1 ")] < '1' {
 		return ErrBadResponse
 	}
 	*r = Response{head: head, Status: parsed.StatusCode(), http11: parsed.IsHTTP11()}
