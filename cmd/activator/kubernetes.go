@@ -31,6 +31,7 @@ type kubernetesFlags struct {
 	leaseNamespace string
 	prometheus     string
 	settle         time.Duration
+	steer          steerFlags
 }
 
 func (f *kubernetesFlags) register(flags *pflag.FlagSet) {
@@ -40,6 +41,7 @@ func (f *kubernetesFlags) register(flags *pflag.FlagSet) {
 	flags.StringVar(&f.leaseNamespace, "lease-namespace", "", "the `NAMESPACE` in which replicas meet (default the pod's, else \"default\")")
 	flags.StringVar(&f.prometheus, "prometheus", "", "the `URL` of the Prometheus that answers activity queries")
 	registerSettle(flags, &f.settle)
+	f.steer.register(flags)
 }
 
 // credentialFlags are shared by all commands that speak to a cluster.
@@ -83,6 +85,9 @@ func addKubernetes(d *daemon, flags *kubernetesFlags, given *pflag.FlagSet) erro
 	if !flags.enabled && len(flags.namespaces) > 0 {
 		return cli.Usagef("--namespace needs --kubernetes")
 	}
+	if !flags.enabled && flags.steer.enabled {
+		return cli.Usagef("--steer needs --kubernetes")
+	}
 	if flags.leaseNamespace == "" {
 		flags.leaseNamespace = self.Namespace()
 	}
@@ -115,6 +120,10 @@ func (k *kubernetes) serveCluster() error {
 		return err
 	}
 	options.Registry = d.server
+	join, err := k.addSteering(client, &options)
+	if err != nil {
+		return err
+	}
 	controller, err := kube.NewController(client, options)
 	if err != nil {
 		return cli.Usagef("--prometheus: %v", err)
@@ -123,7 +132,7 @@ func (k *kubernetes) serveCluster() error {
 	d.readiness = append(d.readiness, controller.Ready)
 	d.reloaded = append(d.reloaded, controller.SetDefaults)
 	d.starts = append(d.starts, func() error {
-		cluster.Watch(k.ctx, client, d.router)
+		join(controller, cluster.Watch(k.ctx, client, d.router))
 		controller.Start(k.ctx)
 		return nil
 	})

@@ -27,6 +27,8 @@ func newRootCommand() *cobra.Command {
 		newStatusCommand(),
 		newIdleCommand(),
 		newWakeCommand(),
+		newExplainCommand(),
+		newReleaseCommand(),
 		newVersionCommand(),
 	)
 	return root

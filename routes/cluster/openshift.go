@@ -111,12 +111,14 @@ func (r *openShiftRoute) port() routes.PortRef {
 	return routes.PortRef{Name: port.StrVal}
 }
 
-// backendTLS expects the name that the cluster's service CA signs.
+// backendTLS verifies as the router does: by the name that the cluster's service
+// CA signs, or by the chain alone if the Route brings a CA of its own.
 func (r *openShiftRoute) backendTLS(service string) routes.BackendTLS {
 	if !strings.EqualFold(r.Spec.TLS.Termination, "reencrypt") {
 		return routes.BackendTLS{}
 	}
-	return routes.BackendTLS{ServerName: service + "." + r.Namespace + ".svc", CA: r.Spec.TLS.DestinationCA}
+	ca := r.Spec.TLS.DestinationCA
+	return routes.BackendTLS{ServerName: service + "." + r.Namespace + ".svc", CA: ca, AnyName: ca != ""}
 }
 
 // haproxyDuration returns zero for a value that the router would ignore.

@@ -123,7 +123,7 @@ func TestRoutesCarryWildcardsPortsWeightsAndTLS(t *testing.T) {
 	b.expect(map[request]string{"GET x.shop.test/a/b": "web/new", "GET x.shop.test/ab": "", "GET y.x.shop.test/a": "", "GET through.apps.test/": ""})
 	assert.Equal(t, routes.PortRef{Name: "http"}, b.target("GET x.shop.test/a").Port)
 	assert.Equal(t, routes.Target{
-		Service: "web/secure", Port: routes.PortRef{PodNumber: 8443}, TLS: routes.BackendTLS{ServerName: "secure.web.svc", CA: "PEM"},
+		Service: "web/secure", Port: routes.PortRef{PodNumber: 8443}, TLS: routes.BackendTLS{ServerName: "secure.web.svc", CA: "PEM", AnyName: true},
 	}, b.target("GET again.test/"))
 	spliced, _ := b.router.MatchServerName("through.apps.test")
 	assert.Equal(t, "web/raw", spliced.Service)

@@ -51,7 +51,7 @@
   verbs: [list, watch]
 - apiGroups: [""]
   resources: [events]
-  verbs: [create]
+  verbs: [create, list]
 # A Namespace can opt its Services in.
 - apiGroups: [""]
   resources: [namespaces]

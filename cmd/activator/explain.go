@@ -1,0 +1,81 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/http-activator/activator/cmd/activator/internal/cli"
+	"github.com/http-activator/activator/scaler/kube/diagnosis"
+)
+
+// explainLimit ends an inquiry whose API server has gone silent.
+const explainLimit = time.Minute
+
+type explainFlags struct {
+	credentialFlags
+	namespace, leaseNamespace, output string
+}
+
+func newExplainCommand() *cobra.Command {
+	var flags explainFlags
+	command := &cobra.Command{
+		Use:   "explain SERVICE",
+		Short: "Say whether a request would wake a Kubernetes Service, and if not, why",
+		Long: "Say whether a request would wake a Kubernetes Service, and if not, why. The exit code is 1 if not.\n\n" +
+			"It reads the cluster with your own credentials, and changes nothing.",
+		Example: "  activator explain -n web shop\n  activator explain -n web -o json shop",
+		Args:    cobra.ExactArgs(1),
+		RunE:    func(command *cobra.Command, args []string) error { return explain(command, &flags, args[0]) },
+	}
+	command.Flags().SortFlags = false
+	command.Flags().StringVarP(&flags.namespace, "namespace", "n", "", "the Service's `NAMESPACE` (default the kubeconfig's)")
+	command.Flags().StringVarP(&flags.output, "output", "o", "text", "`FORMAT` of the report: text or json")
+	registerLeaseSearch(command.Flags(), &flags.leaseNamespace)
+	flags.register(command.Flags())
+	return command
+}
+
+func explain(command *cobra.Command, flags *explainFlags, argument string) error {
+	if flags.output != "text" && flags.output != "json" {
+		return cli.Usagef("--output: %q is not a format: write text or json", flags.output)
+	}
+	name := strings.TrimPrefix(strings.TrimPrefix(argument, "service/"), "svc/")
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return cli.Usagef("%q is not a Service's name; give its namespace with -n", argument)
+	}
+	client, err := flags.connect(flags.namespace)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(command.Context(), explainLimit)
+	defer cancel()
+	report, err := diagnosis.Explain(ctx, client, cmp.Or(flags.namespace, client.DefaultNamespace), name, flags.leaseNamespace)
+	if err != nil {
+		return err
+	}
+	if err := writeReport(command.OutOrStdout(), report, flags.output); err != nil {
+		return err
+	}
+	if !report.WouldWake {
+		return cli.ErrReported
+	}
+	return nil
+}
+
+func writeReport(out io.Writer, report *diagnosis.Report, format string) error {
+	if format == "text" {
+		_, err := io.WriteString(out, report.Text())
+		return err
+	}
+	encoder := json.NewEncoder(out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(report)
+}

@@ -1,0 +1,125 @@
+package diagnosis
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/http-activator/activator/scaler"
+	"github.com/http-activator/activator/scaler/kube"
+	"github.com/http-activator/activator/scaler/kube/steering"
+)
+
+func (q *inquiry) checkRecords() {
+	for _, record := range q.service.Plan.Records {
+		line := RecordLine{FoundOn: "Service " + record.Service, IdledAt: record.IdledAt, Targets: []string{}}
+		if record.OnEndpoints {
+			line.FoundOn = "Endpoints " + record.Service
+		}
+		for _, target := range record.Targets {
+			line.Targets = append(line.Targets, fmt.Sprintf("%s to %d", target, target.Replicas))
+		}
+		switch {
+		case record.Err != nil:
+			line.Problem = "malformed"
+			hopeless := !q.service.Wakeable || len(q.service.Plan.Targets) == 0
+			q.note(scaler.Faultf(kube.ReasonMalformedRecord, "%v", record.Err), hopeless && !q.service.HasReadyPod)
+		case q.scaledUp() && time.Since(record.IdledAt) >= kube.StaleAfter:
+			line.Problem = "stale"
+			q.warn(scaler.Faultf(ReasonStaleRecord, "the idle record on %s is stale: its workloads are scaled up", line.FoundOn))
+		}
+		q.Records = append(q.Records, line)
+	}
+}
+
+func (q *inquiry) checkService() {
+	service := q.service
+	switch {
+	case !service.Served:
+		q.block(scaler.Faultf(scaler.ReasonNotServed, "the Service is not served: %s", service.Why))
+	case service.Paused:
+		q.blockIfAsleep(scaler.Faultf(scaler.ReasonPaused, "the Service is paused"))
+	case !service.Wakeable && !service.HasReadyPod && !q.scaledUp():
+		q.block(scaler.Faultf(scaler.ReasonNotServed, "the Service is not served for waking: it has neither an opt-in nor an idle record"))
+	}
+	for _, problem := range service.Problems {
+		if !slices.ContainsFunc(service.Plan.Records, func(r kube.Record) bool { return errors.Is(problem, r.Err) }) {
+			q.warn(scaler.Faultf(ReasonInvalidAnnotation, "%v", problem))
+		}
+	}
+	if fault := service.Plan.Fault; fault != nil && fault.Reason != kube.ReasonMalformedRecord {
+		q.blockIfAsleep(fault)
+	}
+}
+
+// checkTargets blocks only if no target is left: a wake restores those it can.
+func (q *inquiry) checkTargets() {
+	noneLeft := !slices.ContainsFunc(q.workloads, func(w workload) bool { return w.err == nil })
+	for _, w := range q.workloads {
+		line := TargetLine{Name: w.target.String(), Desired: w.scale.Desired, Current: w.scale.Current, WakesTo: w.target.Replicas}
+		switch fault, definite := errors.AsType[*scaler.Fault](w.err); {
+		case w.err == nil:
+		case definite && fault.Reason != kube.ReasonForbidden:
+			line.Problem = string(fault.Reason)
+			q.note(fault, noneLeft && !q.service.HasReadyPod)
+		default: // It is the caller who cannot read it, which says nothing of the activator.
+			line.Problem = "unreadable"
+			q.unchecked(w.err)
+		}
+		q.Targets = append(q.Targets, line)
+	}
+}
+
+func (q *inquiry) checkPods(ctx context.Context) {
+	service := q.service.ServiceInfo
+	// A ready pod may well listen on a port that it does not declare.
+	_, refused := q.lastWarned(scaler.ReasonPortMismatch)
+	mismatchBlocks := !q.service.HasReadyPod || refused
+	switch ready := slices.IndexFunc(q.pods, isReady); {
+	case ready >= 0:
+		q.note(portFault(service, "pod "+q.pods[ready].Name, &q.pods[ready].Spec), mismatchBlocks)
+		return
+	case len(q.pods) > 0:
+		q.block(q.whyNotReady(ctx, q.pods))
+	default:
+		q.blockIfAsleep(q.whyNoPod(ctx, service, q.workloads))
+	}
+	if len(q.workloads) == 1 && q.workloads[0].Spec.Template != nil {
+		q.note(portFault(service, q.workloads[0].target.String(), &q.workloads[0].Spec.Template.Spec), mismatchBlocks)
+	}
+}
+
+func (q *inquiry) checkActivators() {
+	steered, namespace := q.steered, q.service.Namespace
+	var listed []netip.Addr
+	for _, slice := range steered.Slices {
+		listed = append(listed, slice.Addresses...)
+	}
+	switch {
+	case steered.ReplicasUnknown:
+		q.unchecked(errors.New("you may not list Leases, so live activators were not looked for (try --lease-namespace)"))
+	case len(steered.Replicas) == 0 && len(listed) > 0:
+		q.blockIfAsleep(scaler.Faultf(ReasonNoActivator, "no live activator serves namespace %s, and our slice still lists %v", namespace, listed))
+	case len(steered.Replicas) == 0:
+		q.blockIfAsleep(scaler.Faultf(ReasonNoActivator, "no live activator serves namespace %s", namespace))
+	case len(steered.Addresses) > 0 && q.service.Served && !q.service.HasReadyPod && len(listed) == 0:
+		q.block(scaler.Faultf(kube.ReasonNotSteered, "the Service is not steered, so only a router with the activator as its fallback reaches it: %s", q.whyNotSteered()))
+	}
+}
+
+func (q *inquiry) whyNotSteered() string {
+	if q.steered.Released {
+		return "`activator release` has stopped the replicas from steering"
+	}
+	return cmp.Or(steering.Unsteerable(q.service.ServiceInfo), "our EndpointSlice lists no replica")
+}
+
+// steerable reports whether callers by cluster IP would reach an activator.
+func (q *inquiry) steerable() bool {
+	steers := len(q.steered.Addresses) > 0 || q.steered.ReplicasUnknown && len(q.steered.Slices) > 0
+	return steers && steering.Unsteerable(q.service.ServiceInfo) == ""
+}

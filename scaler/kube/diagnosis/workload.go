@@ -1,0 +1,131 @@
+package diagnosis
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/http-activator/activator/scaler"
+	"github.com/http-activator/activator/scaler/kube"
+)
+
+// workload is a target, and as much of it as could be read.
+type workload struct {
+	target kube.Target
+	scale  kube.Scale
+	err    error
+	workloadFields
+}
+
+// workloadFields are those that most kinds have in common.
+type workloadFields struct {
+	Spec struct {
+		Template *corev1.PodTemplateSpec `json:"template"`
+	} `json:"spec"`
+	Status struct {
+		Conditions []struct {
+			Type    string `json:"type"`
+			Status  string `json:"status"`
+			Message string `json:"message"`
+		} `json:"conditions"`
+	} `json:"status"`
+}
+
+func (d *Diagnoser) readWorkloads(ctx context.Context, namespace string, targets []kube.Target) []workload {
+	workloads := make([]workload, len(targets))
+	for i, target := range targets {
+		w := &workloads[i]
+		w.target = target
+		if w.scale, w.err = kube.ReadScale(ctx, d.client, namespace, target); w.err != nil {
+			continue
+		}
+		// An activator may list the built-in kinds, and get none. Of a custom
+		// kind it may read only the scale, and the fields then stay empty.
+		list, err := d.client.Dynamic.Resource(w.scale.Resource).Namespace(namespace).
+			List(ctx, metav1.ListOptions{FieldSelector: fields.Set{"metadata.name": w.scale.Target.Name}.String()})
+		if err == nil && len(list.Items) == 1 {
+			_ = runtime.DefaultUnstructuredConverter.FromUnstructured(list.Items[0].Object, &w.workloadFields)
+		}
+	}
+	return workloads
+}
+
+// whyNoPod explains workloads that are scaled up, and yet give the Service no pod.
+func (d *Diagnoser) whyNoPod(ctx context.Context, service kube.ServiceInfo, workloads []workload) *scaler.Fault {
+	if fault := selectorFault(service, workloads); fault != nil {
+		return fault
+	}
+	for _, w := range workloads {
+		if w.scale.Desired == 0 || w.scale.Current > 0 {
+			continue
+		}
+		if message := d.creationFailure(ctx, service.Namespace, w); message != "" {
+			return creationFault(w.target, message)
+		}
+	}
+	return nil
+}
+
+func selectorFault(service kube.ServiceInfo, workloads []workload) *scaler.Fault {
+	selector := labels.SelectorFromSet(service.Selector)
+	if len(workloads) == 0 || slices.ContainsFunc(workloads, func(w workload) bool { return w.mayMatch(selector) }) {
+		return nil
+	}
+	return scaler.Faultf(ReasonSelectorMismatch, "the Service's selector %s does not match the pods of %s", selector, workloads[0].target)
+}
+
+// mayMatch passes over the labels that controllers add to their pods.
+func (w workload) mayMatch(selector labels.Selector) bool {
+	if w.Spec.Template == nil {
+		return true
+	}
+	requirements, _ := selector.Requirements()
+	return !slices.ContainsFunc(requirements, func(r labels.Requirement) bool {
+		_, inTemplate := w.Spec.Template.Labels[r.Key()]
+		return !r.Matches(labels.Set(w.Spec.Template.Labels)) && (inTemplate || !isControllerLabel(r.Key()))
+	})
+}
+
+func isControllerLabel(key string) bool {
+	return strings.HasSuffix(key, "-hash") || strings.HasSuffix(key, ".kubernetes.io/pod-name") ||
+		strings.HasSuffix(key, ".kubernetes.io/pod-index") || key == "deploymentconfig" || key == "deployment"
+}
+
+// creationFailure prefers the workload's condition, which is current. A
+// StatefulSet has none, nor has a kind that makes its pods through another.
+func (d *Diagnoser) creationFailure(ctx context.Context, namespace string, w workload) string {
+	for _, condition := range w.Status.Conditions {
+		if condition.Type == "ReplicaFailure" && condition.Status == string(corev1.ConditionTrue) {
+			return condition.Message
+		}
+	}
+	if slices.Contains([]string{"deployments", "replicasets", "replicationcontrollers"}, w.scale.Resource.Resource) && w.Spec.Template != nil {
+		return ""
+	}
+	events, _ := d.events(ctx, namespace, fields.Set{"reason": "FailedCreate"})
+	for _, event := range events {
+		suffix, related := strings.CutPrefix(event.InvolvedObject.Name, w.target.Name)
+		if related && (suffix == "" || strings.LastIndexByte(suffix, '-') == 0) {
+			return event.Message
+		}
+	}
+	return ""
+}
+
+func creationFault(target kube.Target, message string) *scaler.Fault {
+	// What comes before is the name of a pod, which is new at each try.
+	if _, cause, found := strings.Cut(message, " is forbidden: "); found {
+		message = cause
+	}
+	reason := ReasonPodRejected
+	if strings.Contains(message, "exceeded quota") || strings.Contains(message, "failed quota") {
+		reason = ReasonQuotaExceeded
+	}
+	return scaler.Faultf(reason, "%s cannot create a pod: %s", target, message)
+}

@@ -1,0 +1,84 @@
+package steering
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/http-activator/activator/routes"
+	"github.com/http-activator/activator/scaler/kube"
+	"github.com/http-activator/activator/scaler/kube/apiclient"
+)
+
+// StillIdle returns the Services that only a wake would bring back, in the
+// client's namespaces or in all.
+func StillIdle(ctx context.Context, client *apiclient.Client, released Released) (idle []kube.Inspection, err error) {
+	namespaces := client.Namespaces
+	if len(namespaces) == 0 {
+		if namespaces, err = namespacesInUse(ctx, client, released); err != nil {
+			return nil, fmt.Errorf("cannot look for idle Services: %w", err)
+		}
+	}
+	for _, namespace := range namespaces {
+		snapshot, err := kube.ReadNamespace(ctx, client, namespace)
+		if err != nil {
+			return idle, err
+		}
+		for _, name := range snapshot.Services() {
+			if service, _ := snapshot.Inspect(name); isIdle(ctx, client, service) {
+				idle = append(idle, service)
+			}
+		}
+	}
+	return idle, nil
+}
+
+// isIdle tells an opted-in Service at zero from one whose pods are failing.
+func isIdle(ctx context.Context, client *apiclient.Client, service kube.Inspection) bool {
+	if service.HasReadyPod || len(service.Plan.Records) > 0 {
+		return !service.HasReadyPod
+	}
+	return service.OptedIn && slices.ContainsFunc(service.Plan.Targets, func(target kube.Target) bool {
+		scale, _ := kube.ReadScale(ctx, client, service.Namespace, target) // In doubt, it is listed.
+		return scale.Desired == 0
+	})
+}
+
+// namespacesInUse spares a large cluster the reading of every namespace.
+func namespacesInUse(ctx context.Context, client *apiclient.Client, released Released) ([]string, error) {
+	found := map[string]bool{}
+	for _, key := range released.Slices {
+		namespace, _, _ := strings.Cut(key, "/")
+		found[namespace] = true
+	}
+	note := func(namespace string, annotations map[string]string) {
+		for key := range annotations {
+			if strings.HasPrefix(key, routes.AnnotationPrefix) || strings.HasPrefix(key, "idling.alpha.openshift.io/") {
+				found[namespace] = true
+			}
+		}
+	}
+	core := client.Typed.CoreV1()
+	err := apiclient.Each(ctx, client, apiclient.Typed("services", core.Services), metav1.NamespaceAll,
+		func(s *corev1.Service) { note(s.Namespace, s.Annotations) })
+	if err != nil {
+		return nil, err
+	}
+	err = apiclient.Each(ctx, client, apiclient.Typed("endpoints", core.Endpoints), metav1.NamespaceAll,
+		func(e *corev1.Endpoints) { note(e.Namespace, e.Annotations) }) //nolint:staticcheck // Old clients wrote their records there.
+	if err != nil {
+		return nil, err
+	}
+	// One that cannot be read does not count as opted in for an activator either.
+	if list, err := core.Namespaces().List(ctx, metav1.ListOptions{}); err == nil {
+		for _, namespace := range list.Items {
+			note(namespace.Name, namespace.Annotations)
+		}
+	}
+	return slices.Sorted(maps.Keys(found)), nil
+}

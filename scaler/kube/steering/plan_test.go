@@ -1,0 +1,92 @@
+package steering
+
+import (
+	"net/netip"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/http-activator/activator/scaler/kube"
+)
+
+func addresses(texts ...string) (parsed []netip.Addr) {
+	for _, text := range texts {
+		parsed = append(parsed, netip.MustParseAddr(text))
+	}
+	return parsed
+}
+
+func memberAt(listening, refused string, at ...string) *member {
+	return &member{replica: &replica{statement: statement{addresses: addresses(at...)}}, open: parsePortSet(listening), taken: parsePortSet(refused)}
+}
+
+func newPlanner(members ...*member) *planner {
+	return &planner{crew: members, ledger: newLedger(DefaultPorts), now: time.Now(), service: kube.ServiceInfo{
+		Namespace: "n", Name: "web", UID: "uid", Served: true, IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol},
+		Ports: []kube.ServicePort{{Name: "http", PodPort: 8080, AppProtocol: "kubernetes.io/h2c"}, {Name: "https", PodPort: 8443}},
+	}}
+}
+
+func TestOnlyReplicasThatListenOnEveryPortAreListed(t *testing.T) {
+	leaving := memberAt("20000-20001", "", "10.0.0.4")
+	leaving.leaving = true
+	p := newPlanner(memberAt("20000-20001", "", "10.0.0.2"), memberAt("20000", "", "10.0.0.3"), leaving)
+	assert.Equal(t, addresses("10.0.0.2"), p.plan()[0].addresses)
+
+	p.service.HasReadyPod = true
+	assert.Empty(t, p.plan()[0].addresses)
+	p.service.Idling = true
+	assert.Equal(t, addresses("10.0.0.2"), p.plan()[0].addresses)
+}
+
+func TestEachCommonFamilyHasASliceThatReadsBackTheSame(t *testing.T) {
+	p := newPlanner(memberAt("1-65535", "", "10.0.0.2", "fd00::2"))
+	p.service.IPFamilies, p.numeric = []corev1.IPFamily{corev1.IPv6Protocol, corev1.IPv4Protocol}, []int{8080}
+	wanted := p.plan()
+	require.Len(t, wanted, 2)
+	assert.Equal(t, addresses("fd00::2"), wanted[1].addresses)
+	assert.Equal(t, wanted[0].ports, wanted[1].ports)
+	for _, slice := range wanted {
+		assert.Equal(t, slice, readSlice(slice.object()), "or the leader would write for ever")
+	}
+
+	p = newPlanner(memberAt("", "", "fd00::2"))
+	assert.Empty(t, p.plan())
+	assert.Contains(t, p.notes[0], "no replica advertises")
+}
+
+func TestARecordedPortStaysUnlessItCannotBeHad(t *testing.T) {
+	stored := sliceOn("web", slicePort{name: "http", number: 25000}, slicePort{name: "https", number: 25001})
+	numbers := func(p *planner) []uint16 {
+		p.stored = []*slice{stored}
+		p.ledger.replace(nil, stored, p.now)
+		ports := p.plan()[0].ports
+		return []uint16{ports[0].number, ports[1].number}
+	}
+	assert.Equal(t, []uint16{25000, 25001}, numbers(newPlanner(memberAt("", "", "10.0.0.2"))))
+	assert.Equal(t, []uint16{25000, 25002}, numbers(newPlanner(memberAt("", "25001", "10.0.0.2"))))
+
+	p := newPlanner(memberAt("", "", "10.0.0.2"))
+	p.ledger.replace(nil, sliceOn("earlier", slicePort{number: 25000}), p.now)
+	assert.Equal(t, []uint16{25002, 25001}, numbers(p))
+}
+
+func TestANumberThatCannotBeSharedFallsBackToAPortOfItsOwn(t *testing.T) {
+	p := newPlanner(memberAt("", "8443", "10.0.0.2"))
+	p.numeric = []int{8080, 8443}
+	assert.Equal(t, []slicePort{
+		{name: "http", appProtocol: "kubernetes.io/h2c", number: 8080, shared: true}, {name: "https", number: 20000},
+	}, p.plan()[0].ports)
+	assert.Contains(t, p.notes[0], "8443")
+}
+
+func TestAFullRangeIsReportedAndTriedAgain(t *testing.T) {
+	p := newPlanner(memberAt("", "", "10.0.0.2"))
+	p.ledger = newLedger(PortRange{100, 100})
+	assert.Len(t, p.plan()[0].ports, 1)
+	assert.True(t, p.starved)
+	assert.Contains(t, p.notes[0], "--steer-ports")
+}
