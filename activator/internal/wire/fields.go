@@ -49,10 +49,18 @@ func isTidy(head []byte) bool {
 	return true
 }
 
-// tidy ends every line in CRLF and joins folded ones.
+// tidy mends what sloppy applications send and clients forgive: it ends every
+// line in CRLF, joins folded ones, and drops a length that is given twice alike.
 func tidy(head []byte) (tidied []byte) {
+	var length []byte
 	for line := range bytes.Lines(head) {
 		line = bytes.TrimRight(line, crlf)
+		if name, value, _ := bytes.Cut(line, []byte{':'}); roleOf(name) == contentLength {
+			if length != nil && bytes.Equal(length, trimSpace(value)) {
+				continue
+			}
+			length = trimSpace(value)
+		}
 		if len(tidied) > 0 && len(line) > 0 && (line[0] == ' ' || line[0] == '\t') {
 			tidied, line = append(bytes.TrimSuffix(tidied, []byte(crlf)), ' '), trimSpace(line)
 		}

@@ -23,20 +23,29 @@ var parsers = sync.Pool{New: func() any {
 	return p
 }}
 
-func parserFor(head []byte) *parser {
-	p := parsers.Get().(*parser)
+// read has fasthttp parse a tidy head, all of it, into one of the parser's headers.
+func (p *parser) read(head []byte, into func(*bufio.Reader) error) (ok bool) {
+	return p.readOnce(head, into) || p.readOnce(maskInterpreted(head), into)
+}
+
+func (p *parser) readOnce(head []byte, into func(*bufio.Reader) error) (ok bool) {
 	if p.buffered.Size() < len(head) {
 		p.buffered = bufio.NewReaderSize(nil, 2*len(head))
 	}
 	p.source.Reset(head)
+	defer p.source.Reset(nil)
 	p.buffered.Reset(&p.source)
-	return p
+	return into(p.buffered) == nil && p.buffered.Buffered() == 0 && p.source.Len() == 0
 }
 
-// parsedAll reports whether fasthttp found the head to end where we did.
-func (p *parser) parsedAll() bool { return p.buffered.Buffered() == 0 && p.source.Len() == 0 }
-
-func (p *parser) release() {
-	p.source.Reset(nil)
-	parsers.Put(p)
+// maskInterpreted renames the fields whose meaning fasthttp judges, such as two
+// Content-Types that differ. That is for the application; syntax is all we need.
+func maskInterpreted(head []byte) []byte {
+	masked := bytes.Clone(head)
+	for line := range bytes.Lines(masked) {
+		if name, _, _ := bytes.Cut(line, []byte{':'}); equalFold(name, "content-type") || equalFold(name, "trailer") {
+			name[0] = 'X'
+		}
+	}
+	return masked
 }

@@ -37,10 +37,10 @@ type Request struct {
 // Parse reads a head, which the request goes on referring to until Detach.
 func (r *Request) Parse(head []byte) error {
 	*r = Request{head: head}
-	p := parserFor(head)
-	defer p.release()
+	p := parsers.Get().(*parser)
+	defer parsers.Put(p)
 	parsed := &p.request
-	if !isTidy(head) || parsed.Read(p.buffered) != nil || !p.parsedAll() {
+	if !isTidy(head) || !p.read(head, parsed.Read) {
 		*r = Request{}
 		return ErrBadRequest
 	}

@@ -26,14 +26,16 @@ type Response struct {
 
 // Parse reads the head of the response to a request, and goes on referring to it.
 func (r *Response) Parse(head []byte, request *Request) error {
-	if !isTidy(head) {
-		head = tidy(head)
-	}
-	p := parserFor(head)
-	defer p.release()
+	p := parsers.Get().(*parser)
+	defer parsers.Put(p)
 	parsed := &p.response
+	ok := isTidy(head) && p.readOnce(head, parsed.Read)
+	if !ok {
+		head = tidy(head)
+		ok = isTidy(head) && p.read(head, parsed.Read)
+	}
 	// fasthttp reads status 000 as 200, and passes over spaces that clients would not.
-	if parsed.Read(p.buffered) != nil || !p.parsedAll() || head[len("HTTP/1.1 ")] < '1' {
+	if !ok || head[len("HTTP/1.1 ")] < '1' {
 		return ErrBadResponse
 	}
 	*r = Response{head: head, Status: parsed.StatusCode(), http11: parsed.IsHTTP11()}

@@ -96,6 +96,8 @@ func TestResponseHeadForTheClient(t *testing.T) {
 		"length for HEAD":      {head, "HTTP/1.1 200 OK|Content-Length: 9||", "HTTP/1.1 200 OK|Content-Length: 9||", false, true},
 		"not modified":         {get, "HTTP/1.1 304 Not Modified|Content-Length: 9||", "HTTP/1.1 304 Not Modified|Content-Length: 9||", false, true},
 		"two framings":         {get, "HTTP/1.1 200 OK|Content-Length: 9|Transfer-Encoding: chunked||", "HTTP/1.1 200 OK|Transfer-Encoding: chunked||", true, false},
+		"one length twice":     {get, "HTTP/1.1 200 OK|Content-Length: 2|content-length:2||", "HTTP/1.1 200 OK|Content-Length: 2||", true, true},
+		"any trailer":          {head, "HTTP/1.1 200 OK|Trailer: Content-Type||", "HTTP/1.1 200 OK|Trailer: Content-Type||", false, true},
 		"sloppy lines":         {get, "HTTP/1.1 204 No Content\nX : a\n b\n\n", "HTTP/1.1 204 No Content|X: a b||", false, true},
 		"kept alive, HTTP/1.0": {oldGet, "HTTP/1.0 204 No Content|Connection: keep-alive||", "HTTP/1.0 204 No Content|Connection: keep-alive||", false, true},
 	} {
