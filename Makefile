@@ -12,7 +12,7 @@ run: build
 	@echo
 	@echo "The sample application is not running. Wake it from another terminal:"
 	@echo
-	@echo "    curl -i http://localhost:8080/"
+	@echo "    curl -i http://127.0.0.1:8080/"
 	@echo
 	@bin/activator serve --config deploy/examples/sample.yaml
 

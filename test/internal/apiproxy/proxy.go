@@ -30,22 +30,17 @@ type Proxy struct {
 	server   *httptest.Server
 	upstream *httputil.ReverseProxy
 
-	mu       sync.Mutex
-	calls    []*Call
-	failures []*failure
-	hooks    []*hook
-	away     bool
-	stall    *stall
+	mu            sync.Mutex
+	calls         []*Call
+	failures      []*failure
+	before, after hooks
+	away          bool
+	stall         *stall
 }
 
 type failure struct {
 	match        Match
 	status, left int
-}
-
-type hook struct {
-	match Match
-	run   func()
 }
 
 type stall struct {
@@ -90,14 +85,6 @@ func (p *Proxy) Fail(match Match, status, count int) {
 	p.failures = append(p.failures, &failure{match, status, count})
 }
 
-// AfterNext calls run once, when the next call that matches has succeeded and
-// before its client hears of it.
-func (p *Proxy) AfterNext(match Match, run func()) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.hooks = append(p.hooks, &hook{match, run})
-}
-
 // DropOut cuts every connection, and breaks every call until Restore.
 func (p *Proxy) DropOut() {
 	p.mu.Lock()
@@ -138,6 +125,7 @@ func (p *Proxy) serve(w http.ResponseWriter, r *http.Request) {
 	case status != 0:
 		refuse(w, call, status)
 	default:
+		p.runDue(&p.before, call)
 		p.upstream.ServeHTTP(&relay{w, p, call, r.Context()}, r)
 	}
 }

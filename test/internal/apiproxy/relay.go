@@ -3,7 +3,6 @@ package apiproxy
 import (
 	"context"
 	"net/http"
-	"slices"
 )
 
 // relay carries the API server's answer to one call back to the client.
@@ -17,25 +16,13 @@ type relay struct {
 func (r *relay) Unwrap() http.ResponseWriter { return r.ResponseWriter }
 
 func (r *relay) WriteHeader(status int) {
-	if run := r.answered(status); run != nil {
-		run()
+	r.proxy.mu.Lock()
+	r.call.Status = status
+	r.proxy.mu.Unlock()
+	if status < http.StatusMultipleChoices {
+		r.proxy.runDue(&r.proxy.after, r.call)
 	}
 	r.ResponseWriter.WriteHeader(status)
-}
-
-// answered records the status, and returns the hook that is due, if any.
-func (r *relay) answered(status int) func() {
-	p := r.proxy
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	r.call.Status = status
-	at := slices.IndexFunc(p.hooks, func(h *hook) bool { return h.match(*r.call) })
-	if at < 0 || status >= http.StatusMultipleChoices {
-		return nil
-	}
-	due := p.hooks[at]
-	p.hooks = slices.Delete(p.hooks, at, at+1)
-	return due.run
 }
 
 func (r *relay) Write(data []byte) (int, error) {

@@ -64,7 +64,7 @@ func Start(t testenv.T) *Cluster {
 	c.startControllers()
 
 	c.agent = &node.Agent{Client: c.Client, IP: NodeIP, LogDir: t.TempDir(), Images: map[string]node.Image{
-		PodImage: c.podImage,
+		PodImage: c.podImage, ActivatorImage: c.activatorImage,
 	}}
 	require.NoError(t, c.agent.Register(context.Background()))
 	c.background(c.agent.Run)

@@ -121,16 +121,22 @@ func (w *Workload) WaitReady(count int) *Workload {
 	return w
 }
 
+// WaitEndpoints is WaitReady for the Endpoints object, through which oc finds
+// the workload.
+func (w *Workload) WaitEndpoints(count int) {
+	w.t.Helper()
+	testenv.Until(w.t, "the Endpoints of "+w.Name, func() bool {
+		endpoints, err := w.in.Client.CoreV1().Endpoints(w.in.Name).Get(context.Background(), w.Name, metav1.GetOptions{})
+		return err == nil && len(endpoints.Subsets) == 1 && len(endpoints.Subsets[0].Addresses) == count
+	})
+}
+
 // Idle waits until the application is up, runs `oc idle` on it, and waits until
 // its pods are gone.
 func (w *Workload) Idle() *Workload {
 	w.t.Helper()
-	replicas := w.WaitReady(w.Replicas()).Replicas()
-	// oc finds the workload through the Endpoints object, not the slices.
-	testenv.Until(w.t, "the Endpoints of "+w.Name, func() bool {
-		endpoints, err := w.in.Client.CoreV1().Endpoints(w.in.Name).Get(context.Background(), w.Name, metav1.GetOptions{})
-		return err == nil && len(endpoints.Subsets) == 1 && len(endpoints.Subsets[0].Addresses) == replicas
-	})
+	replicas := w.Replicas()
+	w.WaitReady(replicas).WaitEndpoints(replicas)
 	if w.kind == DeploymentConfig {
 		// oc writes the record, but scales with a kind of patch that no custom
 		// resource accepts.

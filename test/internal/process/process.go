@@ -4,6 +4,7 @@ package process
 import (
 	"bytes"
 	"errors"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -60,6 +61,14 @@ func (p *Process) PID() int { return p.cmd.Process.Pid }
 
 // Output returns what the process has written so far.
 func (p *Process) Output() string { return p.output.String() }
+
+// CopyOutput writes the output, so far and from now on, to w as well.
+func (p *Process) CopyOutput(w io.Writer) {
+	p.output.mu.Lock()
+	defer p.output.mu.Unlock()
+	_, _ = w.Write(p.output.buffer.Bytes())
+	p.output.copy = w
+}
 
 // Tail returns the last lines of Output.
 func (p *Process) Tail() string {
@@ -129,11 +138,15 @@ func (p *Process) Await(what string, check func() error) {
 type lockedBuffer struct {
 	mu     sync.Mutex
 	buffer bytes.Buffer
+	copy   io.Writer
 }
 
 func (b *lockedBuffer) Write(data []byte) (int, error) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.copy != nil {
+		_, _ = b.copy.Write(data)
+	}
 	return b.buffer.Write(data)
 }
 
