@@ -1,0 +1,116 @@
+package main
+
+import (
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"time"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/http-activator/activator/test/internal/binary"
+	"github.com/http-activator/activator/test/internal/testenv"
+)
+
+// replayConcurrency is the activator's default, which HAProxy is given too.
+const replayConcurrency = 64
+
+// holder is a running proxy that can be made to hold requests.
+type holder struct {
+	pid int
+	// wave holds a crowd, calls whileHeld, and lets it through. It returns the
+	// time from letting go to the last answer.
+	wave func(size int, whileHeld func()) time.Duration
+}
+
+type holdingPeer struct {
+	name  string
+	start func(testenv.T) holder
+}
+
+var holdingPeers = []holdingPeer{{activatorName, holdingActivator}, {haproxyName, holdingHAProxy}}
+
+// holdingActivator holds because nothing listens, and has to notice when something does.
+func holdingActivator(t testenv.T) holder {
+	activator := startActivator(t)
+	return holder{activator.PID(), func(size int, whileHeld func()) time.Duration {
+		clients := gather(t, size, proxyAddress, benchHost)
+		defer clients.leave()
+		activator.WaitService("bench", "the crowd to be held", func(s binary.Service) bool { return s.Held == size && s.ReadyEndpoints == 0 })
+		whileHeld()
+		released := time.Now()
+		defer startBackend(t, backendAddress, nil).stop(t)
+		return clients.answered(t).Sub(released)
+	}}
+}
+
+// holdingHAProxy queues behind a server's maxconn, which one blocked request fills.
+func holdingHAProxy(t testenv.T) holder {
+	haproxy := startHAProxy(t, "maxconn 1")
+	return holder{haproxy.PID(), func(size int, whileHeld func()) time.Duration {
+		unblocked := make(chan struct{})
+		defer startBackend(t, backendAddress, unblocked).stop(t)
+		tellHAProxy(t, "set maxconn server bench/app 1")
+		clients := gather(t, size, proxyAddress, benchHost)
+		defer clients.leave()
+		testenv.UntilEqual(t, "HAProxy's queue", size-1, func() int {
+			return int(number(t, tellHAProxy(t, "show stat"), `bench,BACKEND,(\d+)`))
+		})
+		whileHeld()
+		released := time.Now()
+		tellHAProxy(t, fmt.Sprint("set maxconn server bench/app ", replayConcurrency))
+		close(unblocked)
+		return clients.answered(t).Sub(released)
+	}}
+}
+
+func tellHAProxy(t testenv.T, command string) string {
+	conn, err := net.Dial("tcp", controlAddress)
+	require.NoError(t, err)
+	defer func() { _ = conn.Close() }()
+	_, err = io.WriteString(conn, command+"\n")
+	require.NoError(t, err)
+	reply, err := io.ReadAll(conn)
+	require.NoError(t, err)
+	return string(reply)
+}
+
+func (b *bench) held(testenv.T) {
+	const size = 10000
+	first := b.table.measure("RSS per held GET, 10,000 held", "KiB", haproxyName)
+	peak := b.table.measure("The same, at the peak of two waves", "KiB", haproxyName)
+	interleave(b.rounds, holdingPeers, func(t testenv.T, p holdingPeer) {
+		proxy := p.start(t)
+		proxy.wave(1, func() {})
+		before, _ := residentKiB(t, proxy.pid)
+		proxy.wave(size, func() {
+			now, _ := residentKiB(t, proxy.pid)
+			first.add(p.name, (now-before)/size)
+		})
+		proxy.wave(size, func() {})
+		_, highest := residentKiB(t, proxy.pid)
+		peak.add(p.name, (highest-before)/size)
+	})
+}
+
+func (b *bench) drain(testenv.T) {
+	took := b.table.measure("Draining 5,000 held", "ms", haproxyName)
+	interleave(b.rounds, holdingPeers, func(t testenv.T, p holdingPeer) {
+		took.add(p.name, milliseconds(p.start(t).wave(5000, func() {})))
+	})
+}
+
+// wakesPerRound is for the measures that are one short event each.
+const wakesPerRound = 5
+
+func (b *bench) listening(t testenv.T) {
+	took := b.table.measure("Local backend listening to first answer", "ms", "")
+	proxy := holdingActivator(t)
+	for range b.rounds * wakesPerRound {
+		took.add(activatorName, milliseconds(proxy.wave(1, startUpTime)))
+	}
+}
+
+// startUpTime is uneven, so that a backend's start falls anywhere between two probes.
+func startUpTime() { time.Sleep(200*time.Millisecond + rand.N(300*time.Millisecond)) }

@@ -1,0 +1,109 @@
+// Command bench measures the activator beside HAProxy, nginx and
+// httputil.ReverseProxy, and prints a table of ratios. It asserts no timing.
+package main
+
+import (
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/http-activator/activator/test/internal/cluster"
+	"github.com/http-activator/activator/test/internal/testenv"
+)
+
+// bench is one run. Each scenario adds samples to its table.
+type bench struct {
+	rounds  int
+	table   table
+	cluster *cluster.Cluster
+	// whole lasts as long as the run.
+	whole testenv.T
+}
+
+type scenario struct {
+	name         string
+	needsCluster bool
+	run          func(*bench, testenv.T)
+}
+
+// Those with no cluster come first, while the machine is quiet.
+var scenarios = []scenario{
+	{"warm", false, (*bench).warm},
+	{"held", false, (*bench).held},
+	{"drain", false, (*bench).drain},
+	{"listening", false, (*bench).listening},
+	{"ready", true, (*bench).ready},
+	{"scale", true, (*bench).scale},
+	{"early", true, (*bench).earlyRelease},
+	{"many", true, (*bench).manyServices},
+}
+
+func main() {
+	if len(os.Args) == 4 && os.Args[1] == reverseProxyCommand {
+		serveReverseProxy(os.Args[2], os.Args[3])
+	}
+	var names []string
+	for _, s := range scenarios {
+		names = append(names, s.name)
+	}
+	b := new(bench)
+	flag.IntVar(&b.rounds, "rounds", 5, "how many times each peer is measured")
+	only := flag.String("only", strings.Join(names, ","), "the scenarios to run")
+	flag.Parse()
+	chosen := strings.Split(*only, ",")
+	for _, name := range chosen {
+		if !slices.Contains(names, name) {
+			exit(fmt.Errorf("there is no scenario %q: choose from %s", name, strings.Join(names, ", ")))
+		}
+	}
+	if b.rounds < 1 {
+		exit(fmt.Errorf("-rounds is %d: it must be at least 1", b.rounds))
+	}
+	if err := cluster.Isolate(); err != nil {
+		exit(err)
+	}
+
+	program := testenv.NewProgram("bench")
+	defer program.Close()
+	b.whole = program
+	for _, s := range scenarios {
+		if !slices.Contains(chosen, s.name) {
+			continue
+		}
+		fmt.Fprintln(os.Stderr, "measuring:", s.name)
+		if s.needsCluster && b.cluster == nil {
+			b.cluster = cluster.Start(program)
+		}
+		scoped(func(t testenv.T) {
+			if !s.needsCluster {
+				prepareLoopback(t)
+			}
+			s.run(b, t)
+		})
+	}
+	fmt.Printf("\n%s; medians of %d rounds, with the lowest and highest\n\n", describeMachine(program), b.rounds)
+	b.table.print(os.Stdout)
+}
+
+// scoped runs a step, and then stops whatever it started.
+func scoped(step func(testenv.T)) {
+	t := testenv.NewProgram("bench")
+	defer t.Close()
+	step(t)
+}
+
+// interleave measures each peer once a round, each round beginning with another.
+func interleave[Peer any](rounds int, peers []Peer, measure func(testenv.T, Peer)) {
+	for round := range rounds {
+		for i := range peers {
+			scoped(func(t testenv.T) { measure(t, peers[(round+i)%len(peers)]) })
+		}
+	}
+}
+
+func exit(err error) {
+	fmt.Fprintln(os.Stderr, "the benchmark cannot run:", err)
+	os.Exit(1)
+}

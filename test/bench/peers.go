@@ -1,0 +1,145 @@
+package main
+
+import (
+	"fmt"
+	"log"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"os"
+	"strings"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/http-activator/activator/test/internal/binary"
+	"github.com/http-activator/activator/test/internal/process"
+	"github.com/http-activator/activator/test/internal/testenv"
+)
+
+const (
+	activatorName = "activator"
+	haproxyName   = "HAProxy"
+
+	proxyAddress   = "127.0.0.1:8080"
+	backendAddress = "127.0.0.1:8081"
+	controlAddress = "127.0.0.1:8082"
+	benchHost      = "bench.example.com"
+
+	reverseProxyCommand = "reverse-proxy"
+)
+
+var responseBody = strings.Repeat("x", 1024)
+
+// peer is a proxy from proxyAddress to backendAddress, with one thread on
+// proxyCore. Each routes by host, adds X-Forwarded-For, keeps connections to the
+// backend open, and has no access log.
+type peer struct {
+	name  string
+	start func(testenv.T) *process.Process
+}
+
+var peers = []peer{
+	{activatorName, func(t testenv.T) *process.Process { return startActivator(t).Process }},
+	{haproxyName, func(t testenv.T) *process.Process { return startHAProxy(t, "") }},
+	{"nginx", startNginxProxy},
+	{"ReverseProxy", startReverseProxy},
+}
+
+// startActivator's wake does nothing: the benchmark starts the backend itself.
+func startActivator(t testenv.T) *binary.Activator {
+	config := writeFile(t, fmt.Sprintf(`
+listen: %s
+admin: %s
+services:
+  - {name: bench, hosts: [%s], endpoints: [%q], exec: {up: ["true"]}}
+`, proxyAddress, controlAddress, benchHost, backendAddress))
+	cmd := onCore(proxyCore, binary.Path(t), "serve", "--config", config)
+	cmd.Env = append(os.Environ(), "GOMAXPROCS=1")
+	return binary.Launch(t, cmd).WaitListening()
+}
+
+func startHAProxy(t testenv.T, serverOptions string) *process.Process {
+	config := writeFile(t, fmt.Sprintf(`
+global
+  nbthread 1
+  maxconn 10500
+  ulimit-n 20000
+  no strict-limits
+  tune.pool-low-fd-ratio 100
+  tune.pool-high-fd-ratio 100
+  stats socket ipv4@%s level admin
+defaults
+  mode http
+  timeout connect 2s
+  timeout client 5m
+  timeout server 5m
+  timeout queue 5m
+  option forwardfor
+frontend front
+  bind %s
+  use_backend bench if { hdr(host) -i %s }
+backend bench
+  http-reuse always
+  server app %s %s
+`, controlAddress, proxyAddress, benchHost, backendAddress, serverOptions))
+	return listening(process.Start(t, onCore(proxyCore, testenv.Tool(t, "haproxy"), "-db", "-f", config)), proxyAddress)
+}
+
+func startNginxProxy(t testenv.T) *process.Process {
+	return startNginx(t, proxyCore, proxyAddress, fmt.Sprintf("upstream app { server %s; keepalive 256; keepalive_requests 100000000; }", backendAddress), `
+    proxy_pass http://app;
+    proxy_http_version 1.1;
+    proxy_set_header Connection "";
+    proxy_set_header Host $http_host;
+    proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;`)
+}
+
+func startNginxBackend(t testenv.T, address string) {
+	startNginx(t, loadCore, address, "", fmt.Sprintf("return 200 %q;", responseBody))
+}
+
+func startNginx(t testenv.T, core, address, upstream, location string) *process.Process {
+	config := writeFile(t, fmt.Sprintf(`
+daemon off;
+master_process off;
+user root;
+pid nginx.pid;
+events { worker_connections 4096; }
+http {
+  access_log off;
+  keepalive_requests 100000000;
+  client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp; uwsgi_temp_path tmp; scgi_temp_path tmp;
+  %s
+  server { listen %s; server_name %s; location / { %s } }
+}
+`, upstream, address, benchHost, location))
+	return listening(process.Start(t, onCore(core, testenv.Tool(t, "nginx"), "-e", "stderr", "-p", t.TempDir(), "-c", config)), address)
+}
+
+func startReverseProxy(t testenv.T) *process.Process {
+	self, err := os.Executable()
+	require.NoError(t, err)
+	cmd := onCore(proxyCore, self, reverseProxyCommand, proxyAddress, backendAddress)
+	cmd.Env = append(os.Environ(), "GOMAXPROCS=1")
+	return listening(process.Start(t, cmd), proxyAddress)
+}
+
+func serveReverseProxy(address, backend string) {
+	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: backend})
+	proxy.Transport = &http.Transport{MaxIdleConnsPerHost: 256, DisableCompression: true}
+	mux := http.NewServeMux()
+	mux.Handle(benchHost+"/", proxy)
+	log.Fatal(http.ListenAndServe(address, mux))
+}
+
+func listening(p *process.Process, address string) *process.Process {
+	p.Await("a listener on "+address, func() error {
+		conn, err := net.Dial("tcp", address)
+		if err == nil {
+			err = conn.Close()
+		}
+		return err
+	})
+	return p
+}
