@@ -68,8 +68,8 @@ func (l *epollLot) arm(socket syscall.RawConn, wanted unix.EpollEvent) error {
 	var socketErr, armErr error
 	epollErr := l.epoll.Control(func(epoll uintptr) {
 		socketErr = socket.Control(func(fd uintptr) {
-			if armErr = unix.EpollCtl(int(epoll), unix.EPOLL_CTL_ADD, int(fd), &wanted); armErr == unix.EEXIST {
-				armErr = unix.EpollCtl(int(epoll), unix.EPOLL_CTL_MOD, int(fd), &wanted)
+			if armErr = unix.EpollCtl(int(epoll), unix.EPOLL_CTL_MOD, int(fd), &wanted); armErr == unix.ENOENT {
+				armErr = unix.EpollCtl(int(epoll), unix.EPOLL_CTL_ADD, int(fd), &wanted)
 			}
 		})
 	})

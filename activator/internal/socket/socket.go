@@ -27,7 +27,8 @@ type Conn struct {
 	// In holds the bytes that Fill has read.
 	In wire.Reader
 
-	stream          net.Conn
+	// secure is nil for plain text.
+	secure          *tls.Conn
 	tcp             *net.TCPConn
 	raw             syscall.RawConn
 	readBy, writeBy deadline
@@ -36,7 +37,7 @@ type Conn struct {
 
 // Init makes c read and write tcp.
 func (c *Conn) Init(tcp *net.TCPConn) (err error) {
-	c.stream, c.tcp = tcp, tcp
+	c.tcp = tcp
 	c.raw, err = tcp.SyscallConn()
 	return err
 }
@@ -48,13 +49,19 @@ func (c *Conn) Raw() syscall.RawConn { return c.raw }
 func (c *Conn) RemoteAddr() *net.TCPAddr { return c.tcp.RemoteAddr().(*net.TCPAddr) }
 
 // Secure reports whether the connection speaks TLS.
-func (c *Conn) Secure() bool { return c.stream != net.Conn(c.tcp) }
+func (c *Conn) Secure() bool { return c.secure != nil }
+
+func (c *Conn) stream() io.ReadWriter {
+	if c.Secure() {
+		return c.secure
+	}
+	return c.plain()
+}
 
 // StartTLS does a handshake, as client or server, over whatever is buffered.
 func (c *Conn) StartTLS(ctx context.Context, side func(net.Conn, *tls.Config) *tls.Conn, config *tls.Config) error {
-	secure := side(c.Detach(), config)
-	c.stream = secure
-	return secure.HandshakeContext(ctx)
+	c.secure = side(c.Detach(), config)
+	return c.secure.HandshakeContext(ctx)
 }
 
 // Fill reads once into In, waiting for about as long as patience.
@@ -68,7 +75,7 @@ func (c *Conn) Fill(patience time.Duration) error {
 	if c.interrupted.Load() {
 		return ErrInterrupted
 	}
-	err := c.In.Fill(c.stream)
+	err := c.In.Fill(c.stream())
 	if err != nil && IsTimeout(err) && c.interrupted.Load() {
 		return ErrInterrupted
 	}
@@ -95,7 +102,7 @@ func (c *Conn) Write(p []byte, patience time.Duration) (written int, err error) 
 				return written, err
 			}
 		}
-		n, err := c.stream.Write(p[written:])
+		n, err := c.stream().Write(p[written:])
 		if written += n; err == nil || n == 0 || !IsTimeout(err) {
 			return written, err
 		}
@@ -105,8 +112,8 @@ func (c *Conn) Write(p []byte, patience time.Duration) (written int, err error) 
 // CloseWrite tells the peer that nothing more is coming.
 func (c *Conn) CloseWrite() {
 	// Errors mean that the peer has gone, which the next read shows.
-	if secure, ok := c.stream.(*tls.Conn); ok {
-		_ = secure.CloseWrite()
+	if c.Secure() {
+		_ = c.secure.CloseWrite()
 	}
 	_ = c.tcp.CloseWrite()
 }
@@ -128,7 +135,10 @@ func (c *Conn) Detach() net.Conn {
 	c.In.Shrink()
 	c.readBy, c.writeBy = 0, 0
 	_ = c.tcp.SetDeadline(time.Time{})
-	return &replaying{Conn: c.stream, unread: unread}
+	if c.Secure() {
+		return &replaying{Conn: c.secure, unread: unread}
+	}
+	return &replaying{Conn: c.tcp, unread: unread}
 }
 
 type replaying struct {

@@ -12,7 +12,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/http-activator/activator/activator/internal/park"
 	"github.com/http-activator/activator/activator/internal/socket"
 )
 
@@ -54,12 +53,12 @@ func NewPool(address string, config *tls.Config) *Pool {
 // error nothing has been sent.
 func (p *Pool) Get() (*socket.Conn, error) {
 	for conn := p.pop(); conn != nil; conn = p.pop() {
-		if !park.Happened(conn.Raw(), park.Readable) {
+		if conn.Silent() {
 			return conn, nil
 		}
 		conn.Close() // The backend has closed it, or said something unasked.
 	}
-	return p.Dial()
+	return p.dial("http/1.1")
 }
 
 func (p *Pool) pop() (conn *socket.Conn) {
@@ -71,9 +70,6 @@ func (p *Pool) pop() (conn *socket.Conn) {
 	}
 	return conn
 }
-
-// Dial returns a new connection.
-func (p *Pool) Dial() (*socket.Conn, error) { return p.dial("http/1.1") }
 
 func (p *Pool) dial(protocol string) (*socket.Conn, error) {
 	tcp, err := net.DialTimeout("tcp", p.address, dialTimeout)

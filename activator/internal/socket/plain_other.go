@@ -1,0 +1,14 @@
+//go:build !linux || !(amd64 || arm64)
+
+package socket
+
+import (
+	"io"
+
+	"github.com/http-activator/activator/activator/internal/park"
+)
+
+func (c *Conn) plain() io.ReadWriter { return c.tcp }
+
+// Silent reports whether the peer has neither closed nor sent anything unread.
+func (c *Conn) Silent() bool { return !park.Happened(c.raw, park.Readable) }
