@@ -101,6 +101,7 @@ func spellings(t testing.TB) map[string]string {
 		"no final newline":       strings.TrimSpace(clean),
 		"trailing spaces":        edited(t, "\n", " \t\n"),
 		"no-break indentation":   edited(t, "  ", "\u00a0\u00a0"),
+		"no-break after a key":   edited(t, "Timeout: ", "Timeout:\u00a0"),
 		"document markers":       "---\n" + clean + "---\n",
 		"one host":               edited(t, "[shop.example.com]", "shop.example.com"),
 		"host twice":             edited(t, "[shop.example.com]", "shop.example.com, SHOP.Example.com."),
@@ -179,6 +180,7 @@ var mistakes = []struct {
 	{"90s\n", "90s\n" + strings.Replace(secondService, "name: b", "name: shop", 1), 10, "services[1].name", "also the name on line 4"},
 	{"90s\n", "90s\n" + strings.Replace(secondService, "hosts: b", "hosts: Shop.example.com", 1), 10, "services[1].hosts", `already leads to "shop"`},
 	{"90s\n", "90s\n---\nservices: []\n", 11, "", "second document"},
+	{clean, "```yaml\n" + clean + "```\n", 1, "", "backticks"},
 	{clean, "# nothing\n", 1, "", "the file is empty"},
 }
 

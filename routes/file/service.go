@@ -70,7 +70,7 @@ func checkBackend(v value, found map[string]value) {
 
 func parseName(text string) (string, error) {
 	if !serviceName.MatchString(text) {
-		return "", fmt.Errorf("%q is not a name: use letters, digits, dots, dashes and underscores, such as my-shop", text)
+		return "", fmt.Errorf("%q is not a name: use letters, digits, dots, dashes and underscores but no spaces, such as my-shop", text)
 	}
 	return text, nil
 }

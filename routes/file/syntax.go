@@ -18,7 +18,7 @@ import (
 var (
 	yamlError    = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
 	unquotedStar = regexp.MustCompile(`(^\s*-\s+|:\s+|[\[,]\s*)\*([.\s,\]]|$)`)
-	oddIndent    = regexp.MustCompile(`(?m)^[ \x{a0}]*(-\x{a0})?`)
+	layout       = regexp.MustCompile(`(?m)^[ \x{a0}]*(-[ \x{a0}]+)?(\w+:[ \x{a0}]+)?`)
 	lineEnds     = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 )
 
@@ -49,13 +49,13 @@ func (r *reader) document(content []byte) (root value, ok bool) {
 }
 
 // plainText undoes what editors and web pages do to a file unseen: byte order
-// marks, UTF-16, other line ends, and indentation by no-break spaces.
+// marks, UTF-16, other line ends, and no-break spaces around a key.
 func plainText(content []byte) string {
 	if decoded, _, err := transform.Bytes(unicode.BOMOverride(encoding.Nop.NewDecoder()), content); err == nil {
 		content = decoded
 	}
 	text := lineEnds.Replace(string(bytes.TrimSuffix(content, []byte{0x1a})))
-	return oddIndent.ReplaceAllStringFunc(text, func(indent string) string { return strings.ReplaceAll(indent, "\u00a0", " ") })
+	return layout.ReplaceAllStringFunc(text, func(start string) string { return strings.ReplaceAll(start, "\u00a0", " ") })
 }
 
 func decode(text string) (documents []*yaml.Node, err error) {
@@ -85,6 +85,8 @@ func (r *reader) syntaxFault(err error, lines []string) {
 	switch {
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		remedy = "indent with spaces, not tabs"
+	case strings.HasPrefix(line, "```"):
+		remedy = "remove the lines of backticks, which came from a Markdown page"
 	case unquotedStar.MatchString(line):
 		remedy = `put a value that begins with a star in quotes, such as "*.example.com"`
 	case strings.Contains(problem, "escape") || strings.Contains(problem, "hexdecimal"):
