@@ -125,7 +125,7 @@ func (b *Backend) run(ctx context.Context, args []string) error {
 	began := time.Now()
 	command, err := child.Start(child.Command{Args: args, Dir: b.spec.Dir, Env: b.spec.Env}, b.log)
 	if err != nil {
-		return scaler.Faultf(reasonFailed, "cannot start %s: %v", args[0], err)
+		return child.StartFailure(reasonFailed, args[0], err)
 	}
 	switch err = b.await(ctx, command); {
 	case errors.Is(err, context.DeadlineExceeded):

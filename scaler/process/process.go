@@ -124,7 +124,7 @@ func (b *Backend) running() bool {
 func (b *Backend) start() error {
 	started, err := child.Start(child.Command{Args: b.spec.Command, Dir: b.spec.Dir, Env: b.spec.Env}, b.log)
 	if err != nil {
-		return scaler.Faultf(reasonStartFailed, "cannot start %s: %v", b.spec.Command[0], err)
+		return child.StartFailure(reasonStartFailed, b.spec.Command[0], err)
 	}
 	wanted, stop := context.WithCancel(context.Background())
 	b.current = &run{child: started, stop: stop, over: make(chan struct{})}

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"sync"
 	"syscall"
 	"time"
 
@@ -23,15 +22,14 @@ type Command struct {
 	Env []string
 }
 
-// Child is a started Command. Either Stop or Release must follow.
+// Child is a started Command. Either Stop or Release must follow, once.
 type Child struct {
 	group  group
 	guard  *guard
+	output *output
 	exited chan struct{}
-	// err and lastWords are set before exited is closed.
-	err       error
-	lastWords string
-	end       sync.Once
+	// err is set before exited is closed.
+	err error
 }
 
 // Start runs the command.
@@ -50,8 +48,13 @@ func Start(command Command, log zerolog.Logger) (*Child, error) {
 	cmd.Stdout, cmd.Stderr = writer, writer
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 
-	guard := startGuard(log)
-	err = cmd.Start()
+	guard, err := startGuard(reader)
+	if err != nil && !isShortage(err) {
+		log.Warn().Err(err).Msg("cannot guard the command: it will outlive the activator if that is killed")
+	}
+	if !isShortage(err) {
+		err = cmd.Start()
+	}
 	_ = writer.Close()
 	if err != nil {
 		guard.dismiss()
@@ -61,10 +64,9 @@ func Start(command Command, log zerolog.Logger) (*Child, error) {
 	c := &Child{group: group(cmd.Process.Pid), guard: guard, exited: make(chan struct{})}
 	guard.watch(c.group)
 
-	output := logOutput(reader, log.With().Str("command", command.Args[0]).Int("pid", cmd.Process.Pid).Logger())
+	c.output = logOutput(reader, log.With().Str("command", command.Args[0]).Int("pid", cmd.Process.Pid).Logger())
 	go func() {
 		c.err = cmd.Wait()
-		c.lastWords = output.lastWords()
 		close(c.exited)
 	}()
 	return c, nil
@@ -82,8 +84,8 @@ func (c *Child) Outcome() string {
 	if c.err != nil {
 		outcome = c.err.Error()
 	}
-	if c.lastWords != "" {
-		outcome += "; its last output: " + c.lastWords
+	if lastWords := c.output.lastWords(); lastWords != "" {
+		outcome += "; its last output: " + lastWords
 	}
 	return outcome
 }
@@ -91,18 +93,22 @@ func (c *Child) Outcome() string {
 // Stop sends the group SIGTERM, and SIGKILL if any of it outlasts the grace.
 // It returns once the group is gone.
 func (c *Child) Stop(grace time.Duration) {
-	c.end.Do(func() {
-		defer c.guard.dismiss()
-		if errors.Is(c.group.signal(syscall.SIGTERM), syscall.ESRCH) || c.awaitGroup(grace) {
-			return
-		}
-		_ = c.group.signal(syscall.SIGKILL)
-		c.awaitGroup(killWait)
-	})
+	defer c.guard.dismiss()
+	if errors.Is(c.group.signal(syscall.SIGTERM), syscall.ESRCH) || c.awaitGroup(grace) {
+		return
+	}
+	_ = c.group.signal(syscall.SIGKILL)
+	c.awaitGroup(killWait)
 }
 
 // Release lets whatever is left of the group run on, even after we exit.
-func (c *Child) Release() { c.end.Do(c.guard.dismiss) }
+func (c *Child) Release() {
+	c.guard.spare()
+	go func() {
+		<-c.output.ended
+		c.guard.dismiss()
+	}()
+}
 
 // killWait bounds the wait for a killed process, which the kernel may be holding.
 const killWait = 5 * time.Second

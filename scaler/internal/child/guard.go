@@ -3,18 +3,18 @@ package child
 import (
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"syscall"
-
-	"github.com/rs/zerolog"
 )
 
 // guardScript reads a group's id, then waits for the end of its input, which
 // comes only when we die. It gives the group two seconds, so that the port is
-// free for our successor.
+// free for our successor. A second line spares the group: the guard then takes
+// over reading its output, or its next write would end it with SIGPIPE.
 const guardScript = `trap '' HUP INT TERM
 read -r group || exit
-read -r _
+if read -r _; then read -r _; trap - HUP INT TERM; exec cat <&3; fi
 kill -s TERM -- "-$group" || exit
 n=0
 while [ $((n += 1)) -le 20 ]; do sleep 0.1; kill -s 0 -- "-$group" || exit; done
@@ -28,9 +28,9 @@ type guard struct {
 	input io.Writer
 }
 
-func startGuard(log zerolog.Logger) *guard {
+func startGuard(output *os.File) (*guard, error) {
 	cmd := exec.Command("/bin/sh", "-c", guardScript, "activator-guard")
-	cmd.Dir = "/"
+	cmd.Dir, cmd.ExtraFiles = "/", []*os.File{output}
 	// In our group it would share a signal meant to kill us.
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
 	input, err := cmd.StdinPipe()
@@ -38,15 +38,20 @@ func startGuard(log zerolog.Logger) *guard {
 		err = cmd.Start()
 	}
 	if err != nil {
-		log.Warn().Err(err).Msg("cannot guard the command: it will outlive the activator if that is killed")
-		return nil
+		return nil, err
 	}
-	return &guard{cmd: cmd, input: input}
+	return &guard{cmd: cmd, input: input}, nil
 }
 
 func (g *guard) watch(id group) {
 	if g != nil {
 		_, _ = fmt.Fprintln(g.input, int(id))
+	}
+}
+
+func (g *guard) spare() {
+	if g != nil {
+		_, _ = fmt.Fprintln(g.input)
 	}
 }
 

@@ -39,7 +39,8 @@ type endpoint struct {
 
 // record takes in the result of a probe that began at the given time.
 func (e *endpoint) record(err error, began time.Time) {
-	if began.Before(e.knownAt) {
+	// That we have no descriptor says nothing of the backend.
+	if began.Before(e.knownAt) || errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) {
 		return
 	}
 	if e.ready && timedOut(err) && e.timeouts < timeoutsTolerated {
