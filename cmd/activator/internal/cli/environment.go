@@ -10,18 +10,18 @@ import (
 	"github.com/spf13/pflag"
 )
 
-// Variable returns the name of the environment variable for a flag.
-func Variable(flag string) string {
+// variable returns the name of the environment variable for a flag.
+func variable(flag string) string {
 	return "ACTIVATOR_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
 // ReadEnvironment is a PreRunE that gives each flag missing from the command
-// line the value of its Variable. An empty variable counts as unset.
+// line the value of its variable. An empty variable counts as unset.
 func ReadEnvironment(command *cobra.Command, _ []string) error {
 	var faults []error
 	flags := command.Flags()
 	flags.VisitAll(func(flag *pflag.Flag) {
-		text := os.Getenv(Variable(flag.Name))
+		text := os.Getenv(variable(flag.Name))
 		if text == "" || flag.Changed || flag.Name == "help" {
 			return
 		}
@@ -31,7 +31,7 @@ func ReadEnvironment(command *cobra.Command, _ []string) error {
 		}
 		for _, value := range values {
 			if err := flags.Set(flag.Name, value); err != nil {
-				faults = append(faults, fmt.Errorf("%s: %w", Variable(flag.Name), err))
+				faults = append(faults, fmt.Errorf("%s: %w", variable(flag.Name), err))
 			}
 		}
 	})
