@@ -63,9 +63,10 @@ func deploy(t testenv.T, ns *cluster.Namespace) string {
 	require.NoError(t, err)
 	activator.CopyOutput(log)
 
-	haproxy := ns.HAProxy(hello.ClusterIP(), activator.Listen)
-	hello.WaitReady(2)
-	testenv.UntilEqual(t, "the application's answer", http.StatusOK, func() int { return hello.Via(haproxy.Address).Send().Status })
+	// Started any sooner, HAProxy would begin with the application marked down.
+	direct := hello.WaitReady(2).Via(hello.ClusterIP())
+	testenv.UntilEqual(t, "the application's answer", http.StatusOK, func() int { return direct.Send().Status })
+	haproxy := ns.HAProxy(direct.To, activator.Listen)
 
 	// The mount is private to the playground.
 	hosts := filepath.Join(t.TempDir(), "hosts")

@@ -125,7 +125,7 @@ func TestMissingPermissionIsNamed(t *testing.T) {
 	activator := ns.LaunchActivator(cluster.ActivatorOptions{Args: []string{"--namespace", closed.Name}})
 	activator.WaitListening()
 	waitUnready(t, activator, "forbidden")
-	activator.WaitLog("forbidden", "services", closed.Name)
+	assert.Regexp(t, cluster.Denied, activator.WaitLog("forbidden", "services", closed.Name).Field("error"))
 }
 
 func TestMissingKubeconfigIsNamed(t *testing.T) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"os/exec"
+	"strings"
 	"testing"
 	"time"
 
@@ -53,7 +54,7 @@ func TestFirstCurlThroughHAProxyGetsTheApplicationsOwnAnswer(t *testing.T) {
 		assert.Equal(t, 3, httpd.Replicas(), name)
 		waitRecordGone(t, ns, name)
 	}
-	assert.NotContains(t, activator.Output(), "forbidden", "the chart's Role lacks something")
+	assert.NotRegexp(t, cluster.Denied, activator.Output(), "the chart's Role lacks something")
 }
 
 func TestEitherOfTwoServicesWakesTheirWorkload(t *testing.T) {
@@ -74,6 +75,17 @@ func TestEitherOfTwoServicesWakesTheirWorkload(t *testing.T) {
 		assert.Equal(t, 2, workload.Replicas())
 		waitRecordGone(t, ns, "named")
 	}
+}
+
+func TestMarksOnTheWorkloadGoWhereTheChartAllowsIt(t *testing.T) {
+	ns := parallel(t)
+	web := ns.Deploy(cluster.App{Name: "web", Kind: cluster.ReplicationController, Replicas: 1}).Idle()
+	marked := func() bool { return strings.Contains(ns.Kubectl("get", "rc", "web", "-o", "json"), idledAt) }
+	require.True(t, marked())
+	activator := ns.StartActivator(cluster.ActivatorOptions{Values: []string{"rbac.patchWorkloads=true"}})
+
+	web.Via(activator.Listen).Send().Require(t, http.StatusOK)
+	testenv.UntilEqual(t, "the workload's being marked", false, marked)
 }
 
 func TestEveryOneOfThirtyWakesIsAnsweredCountedAndRecorded(t *testing.T) {

@@ -139,7 +139,7 @@ func TestNamespaceOptsItsServicesInUnderEitherScope(t *testing.T) {
 
 			web.Via(activator.Listen).Send().Require(t, http.StatusOK)
 			ns.WaitEvent("web", "Woken", "")
-			assert.NotContains(t, activator.Output(), "forbidden", "the chart's roles lack something")
+			assert.NotRegexp(t, cluster.Denied, activator.Output(), "the chart's roles lack something")
 		})
 	}
 }

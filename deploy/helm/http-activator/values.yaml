@@ -16,6 +16,10 @@ rbac:
   # Further kinds that may be woken. Each gets get and update on its /scale.
   #   - {group: argoproj.io, resource: rollouts}
   scalableKinds: []
+  # Also clear the annotations that `oc idle` leaves on a ReplicationController
+  # or DeploymentConfig. Waking does not need it, and the right to patch a
+  # workload is the right to change what it runs.
+  patchWorkloads: false
 
 steering:
   # Point idle Services at the activator with EndpointSlices. Turn it off if
@@ -27,9 +31,11 @@ steering:
   # How long a stopping replica waits for routers, once it has left the slices.
   lingerSeconds: 6
 
+# The pods' ports; the Service has them as 8080 and 9090. They are unusual ones
+# because a Route's numeric targetPort makes the activator listen on that number.
 ports:
-  http: 8080
-  admin: 9090
+  http: 18080
+  admin: 19090
 
 drain:
   # How long a stopping replica goes on accepting while its readiness fails.
@@ -70,8 +76,6 @@ networkPolicy:
     - namespaceSelector:
         matchLabels:
           http-activator/client: "true"
-  # Routes with a numeric targetPort make the activator listen on that number.
-  extraPorts: [8443]
   # Who may read the admin port, which names Services and pods.
   monitors:
     - namespaceSelector:

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os/exec"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -21,6 +22,9 @@ import (
 // Chart is the folder of the Helm chart.
 var Chart = testenv.Path("deploy", "helm", "http-activator")
 
+// Denied matches the API server's words for a call that no role allows.
+var Denied = regexp.MustCompile(`is forbidden: User .* cannot `)
+
 // ActivatorOptions say how to run `serve --kubernetes`. The zero value confines
 // it to the test's namespace, so that tests can run side by side.
 type ActivatorOptions struct {
@@ -32,6 +36,8 @@ type ActivatorOptions struct {
 	AlsoServe []string
 	// Scalable are custom kinds that it may scale.
 	Scalable []Kind
+	// Values are further settings of the chart's roles, as for helm --set.
+	Values []string
 	// Proxy, if set, carries its API calls.
 	Proxy *apiproxy.Proxy
 	// Args are further flags, and override the harness's.
@@ -98,6 +104,9 @@ func (n *Namespace) ActivatorKubeconfig(options ActivatorOptions) string {
 	}
 	for i, namespace := range n.served(options) {
 		args = append(args, "--set-string", fmt.Sprintf("namespaces[%d]=%s", i, namespace))
+	}
+	for _, value := range options.Values {
+		args = append(args, "--set", value)
 	}
 	for i, kind := range options.Scalable {
 		args = append(args, "--set", fmt.Sprintf("rbac.scalableKinds[%[1]d].group=%[2]s,rbac.scalableKinds[%[1]d].resource=%[3]s", i, kind.Group, kind.Plural))

@@ -67,7 +67,7 @@ func Isolate() error {
 		klog.SetLogger(logr.Discard())
 		return nil
 	}
-	if err := checkMachine(); err != nil {
+	if err := Available(); err != nil {
 		return err
 	}
 	code, err := runIsolated()
@@ -78,7 +78,8 @@ func Isolate() error {
 	return nil
 }
 
-func checkMachine() error {
+// Available says why this machine cannot run a cluster, if it cannot.
+func Available() error {
 	if output, err := exec.Command("unshare", append(unshareFlags, "true")...).CombinedOutput(); err != nil {
 		return fmt.Errorf("it needs Linux, with user namespaces allowed: %w: %s", err, output)
 	}

@@ -18,6 +18,13 @@ app.kubernetes.io/instance: {{ .Release.Name }}
 app.kubernetes.io/component: activator
 {{- end }}
 
+{{- define "activator.metadata" -}}
+name: {{ include "activator.name" . }}
+namespace: {{ .Release.Namespace | quote }}
+labels:
+  {{- include "activator.labels" . | nindent 2 }}
+{{- end }}
+
 {{- define "activator.subjects" -}}
 subjects:
   - kind: ServiceAccount
@@ -33,6 +40,10 @@ securityContext:
   runAsNonRoot: true
   seccompProfile:
     type: RuntimeDefault
+  # A Route with targetPort 80 needs a listener on 80. This is a safe sysctl,
+  # confined to the pod, so it needs no capability.
+  sysctls:
+    - {name: net.ipv4.ip_unprivileged_port_start, value: "0"}
 {{- with .Values.image.pullSecrets }}
 imagePullSecrets:
   {{- range . }}

@@ -7,7 +7,7 @@
 - apiGroups: [discovery.k8s.io]
   resources: [endpointslices]
   {{- if .Values.steering.enabled }}
-  verbs: [get, list, watch, create, update, delete]
+  verbs: [list, watch, create, update, delete]
   {{- else }}
   verbs: [list, watch]
   {{- end }}
@@ -34,6 +34,14 @@
 - apiGroups: [{{ .group | quote }}]
   resources: [{{ printf "%s/scale" .resource | quote }}]
   verbs: [get, update]
+{{- end }}
+{{- if .Values.rbac.patchWorkloads }}
+- apiGroups: [""]
+  resources: [replicationcontrollers]
+  verbs: [patch]
+- apiGroups: [apps.openshift.io]
+  resources: [deploymentconfigs]
+  verbs: [patch]
 {{- end }}
 # Routes.
 - apiGroups: [networking.k8s.io]

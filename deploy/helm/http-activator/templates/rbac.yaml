@@ -1,10 +1,7 @@
 apiVersion: v1
 kind: ServiceAccount
 metadata:
-  name: {{ include "activator.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels:
-    {{- include "activator.labels" . | nindent 4 }}
+  {{- include "activator.metadata" . | nindent 2 }}
 ---
 # Replicas meet through Leases in their own namespace.
 apiVersion: rbac.authorization.k8s.io/v1

@@ -1,0 +1,95 @@
+{{- $linger := ternary (int .Values.steering.lingerSeconds) 0 .Values.steering.enabled -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "activator.metadata" . | nindent 2 }}
+spec:
+  replicas: {{ .Values.replicas }}
+  strategy:
+    rollingUpdate:
+      maxSurge: 1
+      maxUnavailable: 0
+  selector:
+    matchLabels:
+      {{- include "activator.selector" . | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "activator.selector" . | nindent 8 }}
+      {{- with .Values.podAnnotations }}
+      annotations:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    spec:
+      {{- include "activator.pod" . | nindent 6 }}
+      # Leaving the slices, the delay and the drain, with some to spare.
+      terminationGracePeriodSeconds: {{ add $linger .Values.drain.delaySeconds .Values.drain.timeoutSeconds 30 }}
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "activator.selector" . | nindent 14 }}
+      containers:
+        - name: activator
+          {{- include "activator.container" . | nindent 10 }}
+          args:
+            - serve
+            - --kubernetes
+            - --config=/etc/activator/config.yaml
+            - --listen=:{{ .Values.ports.http }}
+            - --admin=:{{ .Values.ports.admin }}
+            - --memory={{ int .Values.spool.memoryMiB }}MiB
+            - --disk={{ int .Values.spool.diskMiB }}MiB
+            - --spool-dir=/var/spool/activator
+            - --drain-delay={{ int .Values.drain.delaySeconds }}s
+            - --drain-timeout={{ int .Values.drain.timeoutSeconds }}s
+            {{- range .Values.namespaces }}
+            - --namespace={{ . }}
+            {{- end }}
+            {{- if .Values.steering.enabled }}
+            - --steer
+            - --steer-ports={{ .Values.steering.firstPort }}-{{ .Values.steering.lastPort }}
+            - --steer-linger={{ $linger }}s
+            {{- end }}
+            {{- with .Values.prometheusURL }}
+            - {{ print "--prometheus=" . | quote }}
+            {{- end }}
+            {{- range .Values.extraArgs }}
+            - {{ . | quote }}
+            {{- end }}
+          env:
+            - name: POD_NAME
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: POD_NAMESPACE
+              valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
+            - name: POD_IP
+              valueFrom: {fieldRef: {fieldPath: status.podIPs}}
+            - name: GOMEMLIMIT
+              valueFrom: {resourceFieldRef: {resource: limits.memory, divisor: "1"}}
+          ports:
+            - {name: http, containerPort: {{ .Values.ports.http }}}
+            - {name: admin, containerPort: {{ .Values.ports.admin }}}
+          readinessProbe:
+            httpGet: {path: /readyz, port: admin}
+            periodSeconds: 2
+            timeoutSeconds: 2
+          # Patient, because a restart drops every held request.
+          livenessProbe:
+            httpGet: {path: /healthz, port: admin}
+            periodSeconds: 10
+            timeoutSeconds: 5
+            failureThreshold: 6
+          volumeMounts:
+            - {name: config, mountPath: /etc/activator, readOnly: true}
+            - {name: spool, mountPath: /var/spool/activator}
+      volumes:
+        - name: config
+          configMap:
+            name: {{ include "activator.name" . }}
+        # Above the activator's own limit, so that it refuses a body before the
+        # kubelet evicts it.
+        - name: spool
+          emptyDir:
+            sizeLimit: {{ add .Values.spool.diskMiB 256 }}Mi

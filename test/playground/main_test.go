@@ -1,0 +1,41 @@
+package main
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/http-activator/activator/test/internal/binary"
+	"github.com/http-activator/activator/test/internal/cluster"
+	"github.com/http-activator/activator/test/internal/process"
+	"github.com/http-activator/activator/test/internal/testenv"
+)
+
+func TestPlaygroundWakesItsApplication(t *testing.T) {
+	if err := cluster.Available(); err != nil {
+		testenv.Unavailable(t, err)
+	}
+	for _, tool := range []string{"oc", "kube-proxy", "nft", "haproxy", "curl"} {
+		testenv.Tool(t, tool)
+	}
+	program, err := testenv.Build("test/playground", testenv.Race())
+	require.NoError(t, err)
+	cmd := exec.Command(program)
+	cmd.Env = append(os.Environ(), binary.PrebuiltVariable+"="+binary.Path(t))
+	cmd.Stdin = strings.NewReader(`set -e
+curl -fs hello.playground.test
+oc idle hello
+kubectl wait --for=delete pods --all --timeout=80s
+until activator explain hello; do sleep 0.2; done
+curl -si hello.playground.test
+activator status
+grep "woke the service" "$LOG"
+`)
+	output := process.Output(t, cmd)
+	assert.Equal(t, 2, strings.Count(output, "hello from hello"))
+	assert.Regexp(t, `(?i)server-timing: activator;dur=`, output)
+}
