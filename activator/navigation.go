@@ -3,6 +3,7 @@ package activator
 import (
 	"bytes"
 	"net/http"
+	"slices"
 	"time"
 
 	"github.com/http-activator/activator/activator/waitingpage"
@@ -41,14 +42,18 @@ func (v *visit) shown() *answer {
 	return &withPage
 }
 
-// wakingFor spans reloads of the page, each of which is a new request.
+// reloadGap is the most that passes between a page and its reload.
+const reloadGap = 5 * time.Second
+
+// wakingFor spans reloads of the page, each of which is a new request, and
+// wakes that ran out of time only to be followed by another.
 func (svc *service) wakingFor() time.Duration {
-	wakes := svc.scalingStatus().Wakes
-	if len(wakes) == 0 {
-		return 0
+	since := time.Now()
+	for _, wake := range slices.Backward(svc.scalingStatus().Wakes) {
+		if !wake.Ready.IsZero() || since.Sub(wake.Started) > svc.policy.Load().HoldTimeout+reloadGap {
+			break
+		}
+		since = wake.Started
 	}
-	if last := wakes[len(wakes)-1]; last.Ready.IsZero() && last.Failure == nil {
-		return time.Since(last.Started)
-	}
-	return 0
+	return time.Since(since)
 }

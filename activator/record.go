@@ -19,9 +19,13 @@ func describe(request routes.Request) string {
 	if len(request.Method()) == 0 {
 		return "a TLS or HTTP/2 connection"
 	}
+	host, path := string(request.Host()), string(request.Path())
+	host = host[strings.LastIndexByte(host, '@')+1:]
 	// Servlet containers put session IDs after a semicolon.
-	path, _, _ := strings.Cut(string(request.Path()), ";")
-	text := string(request.Method()) + " " + string(request.Host()) + path
+	if end := strings.IndexAny(path, ";#"); end >= 0 {
+		path = path[:end]
+	}
+	text := string(request.Method()) + " " + host + path
 	return strings.Map(func(c rune) rune {
 		if c < ' ' || c > '~' {
 			return '?'

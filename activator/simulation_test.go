@@ -130,8 +130,12 @@ func (w *workload) startPod() {
 			}
 		})
 	}
+	longestStart := 3 * time.Second
+	if w.stormy() && w.dice.roll(3) == 0 {
+		longestStart = 5 * simulatedHoldTimeout
+	}
 	w.work.Go(func() {
-		later(3*time.Second, func() { w.pods = append(w.pods, pod) })
+		later(longestStart, func() { w.pods = append(w.pods, pod) })
 		later(500*time.Millisecond, func() { w.listening[pod] = true })
 	})
 }

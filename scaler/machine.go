@@ -41,7 +41,9 @@ type machine struct {
 	retries      backoff
 	retrying     *Fault
 
-	failure      *Fault
+	failure *Fault
+	// lastFailure outlasts the backoff, for an operator who looks afterwards.
+	lastFailure  *Fault
 	failedUntil  time.Time
 	failures     backoff
 	nextIdle     time.Time
@@ -81,7 +83,7 @@ func (m *machine) explanation() *Fault {
 	if state := m.state(); state == Active || state == Idling {
 		return m.idleDeclined
 	}
-	return firstFault(m.refusal(), m.retrying, m.seen.Obstacle)
+	return firstFault(m.refusal(), m.retrying, m.seen.Obstacle, m.lastFailure)
 }
 
 func firstFault(faults ...*Fault) *Fault {
@@ -116,7 +118,8 @@ func (m *machine) wakeMayTimeOut() bool {
 }
 
 func (m *machine) mayIdle() bool {
-	running := m.seen.Up || m.seen.ready()
+	// A slow start is left to finish or time out, though nobody waits for it.
+	running := m.seen.ready() || m.seen.Up && !m.history.awaitsReady()
 	return m.settings.IdleAfter > 0 && running
 }
 

@@ -137,6 +137,7 @@ func TestADefiniteErrorRefusesUntilItsBackoffEnds(t *testing.T) {
 			assert.Same(t, fault, r.View().Refusal)
 			require.Equal(t, Idle, r.after(time.Millisecond))
 			assert.Nil(t, r.View().Refusal)
+			assert.Same(t, fault, r.Status().Cause)
 		}
 		r.Fail(fault)
 		r.Observe(ready)

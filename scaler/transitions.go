@@ -18,7 +18,7 @@ func (m *machine) observe(seen Observation, now time.Time) news {
 		m.lastUse = now // A freshly woken service gets its full quiet time.
 	}
 	if appeared || seen.Revision != m.seen.Revision {
-		m.failure, m.nextWake = nil, time.Time{}
+		m.failure, m.lastFailure, m.nextWake = nil, nil, time.Time{}
 	}
 	if m.seen.ready() && !seen.ready() {
 		m.nextWake = time.Time{}
@@ -83,7 +83,7 @@ func (m *machine) wakeReturned(scaled bool, err error, now time.Time) news {
 	if !scaled {
 		return news{}
 	}
-	m.lastUse = now
+	m.lastUse, m.lastFailure = now, nil
 	return news{scaled: m.history.scaled(m.cause, now)}
 }
 
@@ -103,6 +103,11 @@ func (m *machine) wakeErred(err error, now time.Time) news {
 func (m *machine) fail(fault *Fault, now time.Time) news {
 	m.failure, m.failedUntil = fault, now.Add(m.failures.next())
 	m.retrying, m.nudgedUntil = nil, time.Time{}
+	return m.giveUp(fault)
+}
+
+func (m *machine) giveUp(fault *Fault) news {
+	m.lastFailure = fault
 	m.history.failed(fault)
 	return news{failed: fault}
 }
@@ -117,8 +122,7 @@ func (m *machine) expire(now time.Time) news {
 	}
 	fault := firstFault(m.retrying, m.seen.Obstacle,
 		Faultf(ReasonHoldTimeout, "no usable endpoint within %s", m.settings.HoldTimeout))
-	m.history.failed(fault)
-	return news{failed: fault}
+	return m.giveUp(fault)
 }
 
 // commitIdle is the point of no return: from here requests are held.
