@@ -29,7 +29,7 @@ type kubernetesFlags struct {
 	credentialFlags
 	namespaces     []string
 	leaseNamespace string
-	prometheus     string
+	prometheus     kube.PrometheusOptions
 	settle         time.Duration
 	steer          steerFlags
 }
@@ -39,7 +39,9 @@ func (f *kubernetesFlags) register(flags *pflag.FlagSet) {
 	f.credentialFlags.register(flags)
 	flags.StringSliceVarP(&f.namespaces, "namespace", "n", nil, "serve only this `NAMESPACE`; may be repeated (default all)")
 	flags.StringVar(&f.leaseNamespace, "lease-namespace", "", "the `NAMESPACE` in which replicas meet (default the pod's, else \"default\")")
-	flags.StringVar(&f.prometheus, "prometheus", "", "the `URL` of the Prometheus that answers activity queries")
+	flags.StringVar(&f.prometheus.URL, "prometheus", "", "the `URL` of the Prometheus that answers activity queries")
+	flags.StringVar(&f.prometheus.TokenFile, "prometheus-token-file", "", "a `FILE` with the bearer token for Prometheus")
+	flags.StringVar(&f.prometheus.CAFile, "prometheus-ca-file", "", "a `FILE` with the certificates that Prometheus is verified by")
 	registerSettle(flags, &f.settle)
 	f.steer.register(flags)
 }

@@ -20,7 +20,8 @@ type catalog struct {
 	slices     map[types.NamespacedName]*slice
 	workloads  map[ref]*workload
 
-	slicesOf index[types.NamespacedName, *slice]
+	inNamespace index[string, *service]
+	slicesOf    index[types.NamespacedName, *slice]
 	// liveSlices overrule slicesOf until the watch has caught up with them.
 	liveSlices map[types.NamespacedName]sliceList
 	// selecting has each Service under one term of its selector.
@@ -29,6 +30,9 @@ type catalog struct {
 	idled    index[label, *service]
 	labelled index[label, *workload]
 	owned    index[ref, *workload]
+	// risen holds the owners that a call showed to be up, until the watch has
+	// news of what they own.
+	risen map[ref]bool
 	// naming has the names of Services whose records or annotations name a workload.
 	naming index[ref, string]
 }
@@ -46,6 +50,7 @@ func newCatalog(changed func(types.NamespacedName)) *catalog {
 		slicesOf: index[types.NamespacedName, *slice]{}, liveSlices: map[types.NamespacedName]sliceList{},
 		selecting: index[label, *service]{}, idled: index[label, *service]{},
 		labelled: index[label, *workload]{}, owned: index[ref, *workload]{}, naming: index[ref, string]{},
+		risen: map[ref]bool{}, inNamespace: index[string, *service]{},
 	}
 }
 
@@ -70,10 +75,8 @@ func (c *catalog) putNamespace(name string, optedIn bool) {
 	if c.optedIn[name] = optedIn; !optedIn {
 		delete(c.optedIn, name)
 	}
-	for key := range c.services {
-		if key.Namespace == name {
-			c.changed(key)
-		}
+	for _, s := range c.inNamespace[name] {
+		c.changed(s.key)
 	}
 }
 
@@ -92,6 +95,7 @@ func (c *catalog) putService(key types.NamespacedName, next *service) {
 
 func (c *catalog) fileService(s *service, add bool) {
 	namespace := s.key.Namespace
+	c.inNamespace.file(namespace, s, add)
 	if add && len(s.selector) > 0 {
 		c.selecting.file(rarest(c.selecting, namespace, s.selector), s, true)
 	}
@@ -144,6 +148,12 @@ func (c *catalog) putScale(key ref, seen stamp, replicas int32) {
 		next.stamp, next.self.Replicas = seen, replicas
 		swap(c.workloads, key, &next, c.fileWorkload)
 	}
+	if owned := c.owned[key]; c.workloads[key] == nil && len(owned) > 0 {
+		if delete(c.risen, key); replicas > 0 && !slices.ContainsFunc(owned, (*workload).up) {
+			c.risen[key] = true
+		}
+		c.announce(key.namespace, c.servicesOf(key))
+	}
 }
 
 func (c *catalog) fileWorkload(w *workload, add bool) {
@@ -151,6 +161,7 @@ func (c *catalog) fileWorkload(w *workload, add bool) {
 		c.labelled.file(label{w.namespace, name, value}, w, add)
 	}
 	if w.owner != nil {
+		delete(c.risen, w.owner.in(w.namespace))
 		c.owned.file(w.owner.in(w.namespace), w, add)
 		c.announce(w.namespace, c.naming[w.owner.in(w.namespace)])
 	}

@@ -95,6 +95,12 @@ func (s *Snapshot) carryOut(ctx context.Context, i *idling, settle time.Duration
 			settling()
 			err = sleep(ctx, settle)
 		}
+		if isFault(err) {
+			// The Lease may have been that of a replica that had just died.
+			if still, failed := s.findSteering(ctx, s.namespace); failed == nil && still == notSteering {
+				err = nil
+			}
+		}
 		if err != nil {
 			return errors.Join(err, i.undo(ctx))
 		}

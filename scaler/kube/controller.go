@@ -53,8 +53,14 @@ type Options struct {
 	Settle  time.Duration
 	// Identity names this replica. Replicas meet in LeaseNamespace.
 	Identity, LeaseNamespace string
-	// Prometheus is the URL that activity queries go to.
-	Prometheus string
+	Prometheus               PrometheusOptions
+}
+
+// PrometheusOptions say where activity queries go. With no URL, none can be run.
+type PrometheusOptions struct {
+	URL string
+	// TokenFile holds a bearer token, and CAFile the certificates to trust.
+	TokenFile, CAFile string
 }
 
 // Controller follows a cluster's Services.
@@ -88,9 +94,9 @@ type Controller struct {
 // NewController returns a controller that does nothing until Start.
 func NewController(client *apiclient.Client, options Options) (*Controller, error) {
 	c := &Controller{options: options, log: client.Log, entries: map[types.NamespacedName]*entry{}}
-	if options.Prometheus != "" {
+	if p := options.Prometheus; p.URL != "" {
 		var err error
-		if c.prometheus, err = activity.NewPrometheus(options.Prometheus); err != nil {
+		if c.prometheus, err = activity.NewPrometheus(p.URL, p.TokenFile, p.CAFile); err != nil {
 			return nil, err
 		}
 	}

@@ -25,6 +25,7 @@ type entry struct {
 	doubt    doubt
 	// ports outlast the Service, so that held requests keep their queue.
 	ports    []scaler.Port
+	ready    bool
 	obstacle *scaler.Fault
 	early    *early.Session
 	revision uint64
@@ -53,9 +54,10 @@ func (e *entry) refresh() (*facts, *ServiceInfo) {
 	info.HasReadyPod, info.Idling = ready, e.memory.idling(now)
 
 	e.addReleased(f, trust)
-	if ready || f.zero() {
+	if ready != e.ready || f.zero() {
 		e.obstacle = nil
 	}
+	e.ready = ready
 	e.revise(f)
 	for _, b := range e.backends {
 		b.observe(f, info)

@@ -18,7 +18,7 @@ type facts struct {
 	selected, behind []*workload
 	// planned holds the workloads that the plan names.
 	planned []*workload
-	// opaque is set if the plan names a workload whose count is not watched.
+	// opaque is set if the plan names a workload whose count the cache lacks.
 	opaque bool
 	slices []*slice
 }
@@ -46,7 +46,7 @@ func (c *catalog) facts(key types.NamespacedName) *facts {
 	for _, target := range f.plan.Targets {
 		found := c.workloadsAt(target.in(key.Namespace))
 		_, watched := target.known()
-		f.opaque = f.opaque || len(found) == 0 && !watched
+		f.opaque = f.opaque || len(found) == 0 && !watched || c.risen[target.in(key.Namespace)]
 		f.planned = append(f.planned, found...)
 	}
 	f.behind = append(slices.Clone(f.selected), f.planned...)

@@ -20,6 +20,8 @@ const (
 	// NamespacesAnnotation on such a Lease lists the namespaces that the
 	// replica is confined to, with commas between.
 	NamespacesAnnotation = "http-activator/namespaces"
+	// ReleasedAnnotation lists those in which it steers no more; * is all.
+	ReleasedAnnotation = "http-activator/released"
 
 	// DefaultSettle is how long the slowest common router, OpenShift's, takes to
 	// follow a slice.
@@ -59,7 +61,10 @@ func steers(lease coordinationv1.Lease, namespace string) bool {
 	// The caller's clock may differ from the replica's by a little.
 	const skew = 5 * time.Second
 	term := time.Duration(ptr.Deref(lease.Spec.LeaseDurationSeconds, 0)) * time.Second
-	confined := lease.Annotations[NamespacesAnnotation]
+	confined, released := lease.Annotations[NamespacesAnnotation], strings.Split(lease.Annotations[ReleasedAnnotation], ",")
+	if slices.Contains(released, namespace) || slices.Contains(released, "*") {
+		return false
+	}
 	return lease.Spec.RenewTime != nil && time.Since(lease.Spec.RenewTime.Time) < term+skew &&
 		(confined == "" || slices.Contains(strings.Split(confined, ","), namespace))
 }

@@ -54,6 +54,7 @@ func (b *backend) idle(ctx context.Context, commit func() bool) error {
 		b.entry.locked(func() { b.entry.doubt.all(now, time.Now()) })
 	}
 	b.entry.refresh()
+	c.queue.Add(b.key)
 	return nil
 }
 

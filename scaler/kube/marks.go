@@ -99,22 +99,18 @@ func (c *cluster) unmarkWorkload(ctx context.Context, namespace string, target T
 // clearIfAwake clears each record whose workloads are all up or gone, by a live
 // read.
 func (c *cluster) clearIfAwake(ctx context.Context, namespace string, records []Record) error {
-	var awake, asleep []Target
+	var asleep []Target
 	for _, target := range recordedTargets(records) {
 		scale, err := c.readScale(ctx, namespace, target)
 		fault, definite := errors.AsType[*scaler.Fault](err)
 		switch {
 		case err != nil && !definite:
 			return err
-		case scale.Desired > 0:
-			awake = append(awake, target)
-		case !definite || fault.Reason != ReasonTargetMissing:
+		case definite && fault.Reason != ReasonTargetMissing, !definite && scale.Desired == 0:
 			asleep = append(asleep, target)
 		}
 	}
-	return c.clearRecords(ctx, namespace, slices.DeleteFunc(slices.Clone(records), func(r Record) bool {
-		return r.namesAny(asleep) || !r.namesAny(awake)
-	}))
+	return c.clearRecords(ctx, namespace, slices.DeleteFunc(slices.Clone(records), func(r Record) bool { return r.namesAny(asleep) }))
 }
 
 func (r Record) namesAny(targets []Target) bool {

@@ -18,9 +18,9 @@ type memory struct {
 	// about to go, is no reason to serve it.
 	withdrawn bool
 
-	// records is the fingerprint of the records in force, and arrivals counts
+	// records holds the fingerprints of the records in force, and arrivals counts
 	// the new ones.
-	records  string
+	records  []string
 	arrivals int
 	// recorded is the latest plan that came from a record, and cleared is when
 	// that record went.
@@ -37,7 +37,7 @@ type memory struct {
 func (m *memory) update(f *facts, ready bool, now time.Time) {
 	if m.uid != f.uid {
 		// Requests held for the Service that this one replaces keep their wake.
-		if m.records != "" {
+		if m.records != nil {
 			m.cleared = now
 		}
 		*m = memory{uid: f.uid, arrivals: m.arrivals, recorded: m.recorded, cleared: m.cleared}
@@ -53,7 +53,7 @@ func (m *memory) update(f *facts, ready bool, now time.Time) {
 		m.idlingUntil = time.Time{}
 	}
 	switch {
-	case m.records == "" || down || !f.up():
+	case m.records == nil || down || !f.up():
 		m.staleAt = time.Time{}
 	case m.staleAt.IsZero():
 		m.staleAt = now.Add(StaleAfter)
@@ -67,22 +67,19 @@ func (m *memory) update(f *facts, ready bool, now time.Time) {
 }
 
 func (m *memory) noteRecords(f *facts, now time.Time) {
-	records := fingerprint(f.plan.sound())
-	if records != "" {
-		m.hadRecord, m.recorded = true, f.plan.Targets
+	var records []string
+	arrived := false
+	for _, record := range f.plan.sound() {
+		records = append(records, record.fingerprint())
+		arrived = arrived || !slices.Contains(m.records, record.fingerprint())
 	}
-	if records == m.records {
-		return
-	}
-	// Where there are several, clearing one must not pass for a new idling.
-	if records == "" || len(records) >= len(m.records) {
-		m.idlingUntil, m.staleAt = time.Time{}, time.Time{}
-	}
-	if records == "" {
-		m.cleared = now
-	} else if len(records) >= len(m.records) {
+	switch {
+	case arrived:
 		m.arrivals++
-		m.idlingUntil = now.Add(StaleAfter)
+		m.hadRecord, m.recorded = true, f.plan.Targets
+		m.idlingUntil, m.staleAt = now.Add(StaleAfter), time.Time{}
+	case records == nil && m.records != nil:
+		m.cleared, m.idlingUntil = now, time.Time{}
 	}
 	m.records = records
 }
@@ -105,7 +102,7 @@ func (m *memory) takeStale(f *facts, now time.Time) []Record {
 // was held under it can still be waiting. Steady traffic must not prolong that,
 // or nobody could scale a broken workload to zero.
 func (m *memory) granted(holdTimeout time.Duration, now time.Time) []Target {
-	if m.records == "" && now.Sub(m.cleared) > holdTimeout {
+	if m.records == nil && now.Sub(m.cleared) > holdTimeout {
 		return nil
 	}
 	return m.recorded

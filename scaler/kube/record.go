@@ -105,11 +105,5 @@ func (r Record) place() string {
 	return "Service " + r.Service
 }
 
-// fingerprint differs between any two sets of records that do.
-func fingerprint(records []Record) string {
-	var text strings.Builder
-	for _, record := range records {
-		text.WriteString(record.place() + record.written.idledAt + record.written.targets)
-	}
-	return text.String()
-}
+// fingerprint differs between any two records that do.
+func (r Record) fingerprint() string { return r.place() + " " + r.written.idledAt + r.written.targets }

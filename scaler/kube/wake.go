@@ -48,7 +48,7 @@ func (b *backend) scaleUp(ctx context.Context, demand scaler.Demand) (bool, erro
 		return true, nil
 	case done.trouble != nil:
 		return false, done.trouble
-	case len(done.awake) == 0:
+	case len(done.awake) == 0 && !p.up():
 		return false, done.refusals[0]
 	}
 	return false, nil
@@ -100,13 +100,15 @@ func (b *backend) lookPastCache(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, lookLimit)
 	defer cancel()
 	c := b.controller
-	if behind, err := c.rereadSlices(ctx, b.key); err != nil {
+	behind, err := c.rereadSlices(ctx, b.key)
+	if err != nil {
 		c.log.Debug().Err(err).Stringer("service", b.key).Msg("cannot look past the cache")
 	} else if behind {
 		c.log.Debug().Stringer("service", b.key).Msg("a live read of the EndpointSlices overrules the cache")
 	}
 	f, info := b.entry.refresh()
-	if f == nil || info.HasReadyPod || c.options.Diagnose == nil || time.Now().Before(b.nextDiagnosis) {
+	// A pod that was ready all along refuses connections, which has a cause too.
+	if f == nil || behind && info.HasReadyPod || c.options.Diagnose == nil || time.Now().Before(b.nextDiagnosis) {
 		return
 	}
 	b.nextDiagnosis = time.Now().Add(diagnoseEvery)

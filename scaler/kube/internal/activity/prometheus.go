@@ -7,12 +7,14 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/http"
 	"net/url"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
 	promv1 "github.com/prometheus/client_golang/api/prometheus/v1"
 	"github.com/prometheus/common/model"
+	"k8s.io/client-go/transport"
 )
 
 // mostSteps keeps a query over a long quiet time within Prometheus's limit.
@@ -21,13 +23,20 @@ const mostSteps = 10000
 // Prometheus runs activity queries.
 type Prometheus struct{ api promv1.API }
 
-// NewPrometheus checks the URL, and does not yet speak to the server.
-func NewPrometheus(address string) (*Prometheus, error) {
+// NewPrometheus does not yet speak to the server. Either file may be left out,
+// and the token's is read again as it is rotated.
+func NewPrometheus(address, tokenFile, caFile string) (*Prometheus, error) {
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Host == "" || parsed.Scheme != "http" && parsed.Scheme != "https" {
 		return nil, errors.New("the address of Prometheus is not a URL such as http://prometheus:9090")
 	}
-	client, err := api.NewClient(api.Config{Address: address})
+	carrier, err := transport.New(&transport.Config{BearerTokenFile: tokenFile, TLS: transport.TLSConfig{CAFile: caFile}})
+	if err != nil {
+		return nil, err
+	}
+	// A redirect would carry the token to wherever it leads.
+	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	client, err := api.NewClient(api.Config{Address: address, Client: &http.Client{Transport: carrier, CheckRedirect: stay}})
 	if err != nil {
 		return nil, err
 	}

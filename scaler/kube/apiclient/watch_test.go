@@ -1,0 +1,111 @@
+package apiclient
+
+import (
+	"errors"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/watch"
+	"k8s.io/client-go/kubernetes/fake"
+	clienttesting "k8s.io/client-go/testing"
+)
+
+// watched is a Watch of one Service, on a server that fails until it is mended.
+type watched struct {
+	*Client
+	mended atomic.Bool
+	seen   sync.Map
+
+	mu  sync.Mutex
+	log strings.Builder
+}
+
+func (w *watched) Write(line []byte) (int, error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.log.Write(line)
+}
+
+func (w *watched) logged(text string) int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return strings.Count(w.log.String(), text)
+}
+
+func watchFailing(t *testing.T, optional bool, failure error) *watched {
+	server, w := fake.NewSimpleClientset(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "web"}}), &watched{}
+	server.PrependReactor("list", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return !w.mended.Load(), nil, failure })
+	server.PrependWatchReactor("*", func(action clienttesting.Action) (bool, watch.Interface, error) {
+		if !w.mended.Load() {
+			return true, nil, failure
+		}
+		streamed := action.(clienttesting.WatchActionImpl).ListOptions.SendInitialEvents != nil
+		return streamed, nil, apierrors.NewBadRequest("lists are not streamed")
+	})
+	w.Client = &Client{Typed: server, Namespaces: []string{"ns"}, Log: zerolog.New(w), host: "https://api.test"}
+	source := Typed("services", server.CoreV1().Services)
+	source.Optional = optional
+	Watch(t.Context(), w.Client, source, func(s *corev1.Service) *string { return &s.Name }, func(key string, name *string) { w.seen.Store(key, *name) })
+	t.Cleanup(w.Wait)
+	time.Sleep(10 * time.Minute)
+	return w
+}
+
+func TestEachTroubleIsNamedOnceAndOutlasted(t *testing.T) {
+	forbidden := apierrors.NewForbidden(schema.GroupResource{Resource: "services"}, "", errors.New("no role"))
+	for text, c := range map[string]struct {
+		optional bool
+		failure  error
+	}{
+		"cannot reach the Kubernetes API server at https://api.test":    {true, &url.Error{Op: "Get", Err: errors.New("connection refused")}},
+		"missing permission to list and watch services in namespace ns": {false, forbidden},
+		"refuses our credentials":                                       {false, apierrors.NewUnauthorized("expired")},
+		"going on without them":                                         {true, forbidden},
+		"it is picked up if it is installed":                            {true, apierrors.NewNotFound(schema.GroupResource{}, "")},
+	} {
+		synctest.Test(t, func(t *testing.T) {
+			w := watchFailing(t, c.optional, c.failure)
+			assert.Equal(t, 1, w.logged(text), text)
+			if c.optional && !w.Unreachable(c.failure) {
+				assert.NoError(t, w.Synced(), text)
+			} else {
+				assert.ErrorContains(t, w.Synced(), text)
+			}
+
+			w.mended.Store(true)
+			time.Sleep(2 * absentPause)
+
+			require.NoError(t, w.Synced(), text)
+			name, _ := w.seen.Load("ns/web")
+			assert.Equal(t, "web", name, text)
+		})
+	}
+}
+
+func TestAKindIsFoundByAnyOfItsNames(t *testing.T) {
+	lists := []*metav1.APIResourceList{{GroupVersion: "example.com/v1", APIResources: []metav1.APIResource{
+		{Name: "widgets", Kind: "Widget", ShortNames: []string{"wd"}, Namespaced: true},
+		{Name: "widgets/scale", Kind: "Scale", Namespaced: true},
+		{Name: "gadgets", Kind: "Gadget", Namespaced: true},
+	}}}
+	for name, want := range map[string]error{
+		"Widget.example.com": nil, "widgets": nil, "wd": nil, "Gadget": ErrNoScale, "Widget.other.test": ErrUnknownKind, "Scale": ErrUnknownKind,
+	} {
+		resource, err := findScalable(lists, schema.ParseGroupKind(name))
+		assert.Equal(t, want, err, name)
+		assert.Equal(t, want == nil, resource.Resource == "widgets", name)
+	}
+}
