@@ -54,6 +54,20 @@ func (w *Watcher) PodPorts(service string) []int {
 	return slices.Compact(slices.Sorted(maps.Values(w.podPorts[service])))
 }
 
+// HasPodPortRoute reports whether one of those Routes has this very host, and
+// its namespace owns it.
+func (w *Watcher) HasPodPortRoute(service, host string) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for source := range w.podPorts[service] {
+		route := w.published[source]
+		if slices.ContainsFunc(route.Rules, func(rule routes.Rule) bool { return rule.Host == host }) && w.router.Owner(host) == route.Namespace {
+			return true
+		}
+	}
+	return false
+}
+
 // OnPodPorts has changed called whenever PodPorts may return something new. It
 // must neither block nor call the Watcher.
 func (w *Watcher) OnPodPorts(changed func(service string)) {

@@ -101,8 +101,10 @@ func (l *listeners) note(port uint16, service string, err error) {
 		l.refused.remove(port)
 	case errors.Is(err, syscall.EADDRINUSE) || errors.Is(err, syscall.EACCES):
 		delete(l.failed, port)
+		if !l.refused.has(port) {
+			l.log.Warn().Err(err).Str("service", service).Msg("cannot listen on a steered port; the Service gets another")
+		}
 		l.refused.add(port)
-		l.log.Warn().Err(err).Str("service", service).Msg("cannot listen on a steered port; the Service gets another")
 	default:
 		// One cause tends to fail thousands of ports: it is logged for the first.
 		if len(l.failed) == 0 {

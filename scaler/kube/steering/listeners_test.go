@@ -96,14 +96,17 @@ func TestOnlyAPortThatIsTakenIsRefused(t *testing.T) {
 
 type clusterIPs map[string]string
 
-func (c clusterIPs) Ready() error { return nil }
+func (c clusterIPs) Ready() error                        { return nil }
+func (c clusterIPs) PodPorts(string) []int               { return nil }
+func (c clusterIPs) HasPodPortRoute(string, string) bool { return false }
 func (c clusterIPs) Service(key string) (kube.ServiceInfo, bool) {
 	return kube.ServiceInfo{ClusterIPs: []string{c[key]}}, true
 }
 
 func TestASharedPortGuessesOnlyWhatIsCertain(t *testing.T) {
 	s, _, _ := newJoinedSteerer(t)
-	s.services = clusterIPs{"n/web": "10.96.0.1", "m/web": "10.96.0.2", "n/api": "fd00::3"}
+	cluster := clusterIPs{"n/web": "10.96.0.1", "m/web": "10.96.0.2", "n/api": "fd00::3"}
+	s.services, s.routes = cluster, cluster
 	port := slicePort{number: 8443, shared: true}
 	picks := func(want map[string]string) {
 		for host, service := range want {

@@ -44,11 +44,14 @@ type planner struct {
 // plan returns a slice for each address family that both the Service and a
 // replica have.
 func (p *planner) plan() (wanted []*slice) {
-	if !p.service.Served || p.crew.hasReleased(p.service.Namespace) {
+	if p.crew.hasReleased(p.service.Namespace) {
 		return nil
 	}
-	if why := Unsteerable(p.service); why != "" {
+	if why := Unsteerable(p.service); why != "" && (p.service.Served || p.service.OptedIn) {
 		p.notef("it is left alone, because %s", why)
+		return nil
+	}
+	if !p.service.Served {
 		return nil
 	}
 	common := slices.DeleteFunc(slices.Clone(families), func(family discoveryv1.AddressType) bool { return !p.speaks(family) })

@@ -30,7 +30,11 @@ func Attend(ctx context.Context, client *apiclient.Client, leaseNamespace string
 			reported = true
 			client.Log.Warn().Err(err).Msg("`activator explain` will not see this replica")
 		}
-		if !sleep(ctx, presencePeriod) {
+		pause := presencePeriod
+		if err != nil && !isDenied(err) {
+			pause = renewPeriod
+		}
+		if !sleep(ctx, pause) {
 			return
 		}
 	}

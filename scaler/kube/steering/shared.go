@@ -7,9 +7,10 @@ import (
 	"github.com/http-activator/activator/routes"
 )
 
-// pickShared finds the Service for a caller that came to a shared port by the
-// Service's own address, so that no route names it. The answer has to be the
-// only one possible: a guess would hand one application another's request.
+// pickShared finds the Service where no route matches on a shared port: the
+// caller used the Service's own address, or the router rewrote the path. The
+// answer has to be the only one possible, since a guess would hand one
+// application another's request.
 func (s *Steerer) pickShared(port uint16, host string) (routes.Target, bool) {
 	s.mu.Lock()
 	claims := slices.Clone(s.ledger.claims[port])
@@ -38,5 +39,5 @@ func (s *Steerer) goesBy(service, host string) bool {
 		return true
 	}
 	info, _ := s.services.Service(service)
-	return slices.Contains(info.ClusterIPs, strings.Trim(host, "[]"))
+	return slices.Contains(info.ClusterIPs, strings.Trim(host, "[]")) || s.routes.HasPodPortRoute(service, host)
 }

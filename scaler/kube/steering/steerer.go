@@ -43,9 +43,10 @@ type Services interface {
 	Ready() error
 }
 
-// Routes tells by which numbers Routes name a Service's ports.
+// Routes tells of the Routes that name a Service's ports by number.
 type Routes interface {
 	PodPorts(service string) []int
+	HasPodPortRoute(service, host string) bool
 }
 
 // Steerer is one replica's part in steering.
@@ -68,7 +69,7 @@ type Steerer struct {
 	listeners listeners
 	// slices holds ours, by key.
 	slices map[string]*slice
-	// known holds the Services that are served or have a slice, and noted what
+	// known holds the Services that may need a slice or have one, and noted what
 	// was last logged of each.
 	known map[string]struct{}
 	noted map[string]string

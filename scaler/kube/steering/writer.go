@@ -68,7 +68,7 @@ func (s *Steerer) planFor(key string) (*planner, []*slice) {
 			p.stored = append(p.stored, stored)
 		}
 	}
-	if service.Served || len(p.stored) > 0 {
+	if service.Served || service.OptedIn || len(p.stored) > 0 {
 		s.known[key] = struct{}{}
 	} else {
 		delete(s.known, key)
