@@ -1,0 +1,85 @@
+// Package explain_test gives `activator explain` each cause that it knows, on a
+// real control plane.
+package explain_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/http-activator/activator/test/internal/binary"
+	"github.com/http-activator/activator/test/internal/cluster"
+	"github.com/http-activator/activator/test/internal/testenv"
+)
+
+func TestMain(m *testing.M) { cluster.Main(m) }
+
+const (
+	idledAt       = "idling.alpha.openshift.io/idled-at"
+	unidleTargets = "idling.alpha.openshift.io/unidle-targets"
+)
+
+func record(targets string) map[string]string {
+	return map[string]string{idledAt: "2020-01-01T00:00:00Z", unidleTargets: targets}
+}
+
+type finding struct {
+	Reason, Detail, Remedy string
+	Blocking               bool
+}
+
+type report struct {
+	WouldWake bool
+	Reason    string
+	Findings  []finding
+}
+
+// explain also holds the exit code to the verdict.
+func explain(t *testing.T, ns *cluster.Namespace, service string) (r report) {
+	t.Helper()
+	result := ns.RunActivator("explain", "-o", "json", service)
+	require.NoError(t, json.Unmarshal([]byte(result.Stdout), &r), result.Stderr)
+	require.Equal(t, map[bool]int{true: 0, false: 1}[r.WouldWake], result.ExitCode)
+	return r
+}
+
+// expect waits until the reason leads the report, and checks what goes with it.
+func expect(t *testing.T, ns *cluster.Namespace, service string, wouldWake bool, reason, detail string) {
+	t.Helper()
+	var r report
+	testenv.Eventually(t, "the reason "+reason, func() error {
+		if r = explain(t, ns, service); r.Reason != reason {
+			return fmt.Errorf("the report is %+v", r)
+		}
+		return nil
+	})
+	assert.Equal(t, wouldWake, r.WouldWake, "%+v", r)
+	assert.Contains(t, r.Findings[0].Detail, detail)
+	assert.NotEmpty(t, r.Findings[0].Remedy)
+}
+
+// expectEverywhere finds one cause in the status API, a Warning Event and explain.
+func expectEverywhere(t *testing.T, ns *cluster.Namespace, replica *cluster.Activator, service, eventReason, reason, detail string) {
+	t.Helper()
+	replica.WaitService(ns.Key(service), "to give the reason "+reason, func(s binary.Service) bool {
+		return strings.HasPrefix(s.Reason, reason+": ") && strings.Contains(s.Reason, detail)
+	})
+	event := ns.WaitEvent(service, eventReason, detail)
+	assert.Equal(t, corev1.EventTypeWarning, event.Type)
+	assert.Contains(t, event.Message, reason)
+	expect(t, ns, service, false, reason, detail)
+}
+
+// expectRefusal is for a wake that cannot succeed. The client learns only the code.
+func expectRefusal(t *testing.T, ns *cluster.Namespace, replica *cluster.Activator, app *cluster.Workload, reason, detail string) {
+	t.Helper()
+	answer := app.Via(replica.Listen).Send().Require(t, http.StatusServiceUnavailable)
+	assert.Equal(t, "503 Service Unavailable: "+reason+"\n", answer.Body)
+	expectEverywhere(t, ns, replica, app.Name, "WakeFailed", reason, detail)
+}

@@ -1,0 +1,166 @@
+package explain_test
+
+import (
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/http-activator/activator/test/internal/binary"
+	"github.com/http-activator/activator/test/internal/cluster"
+	"github.com/http-activator/activator/test/internal/testenv"
+)
+
+func waitSound(t *testing.T, ns *cluster.Namespace, service string) {
+	t.Helper()
+	testenv.UntilEqual(t, "the reason", "", func() string { return explain(t, ns, service).Reason })
+}
+
+func TestOneScreenShowsAllThatAWakeDependsOn(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	web := ns.Deploy(cluster.App{Name: "web", Replicas: 2})
+	replica := ns.StartActivator(cluster.ActivatorOptions{Steer: true})
+	web.Idle()
+	waitSound(t, ns, "web")
+
+	result := ns.RunActivator("explain", "svc/web")
+	require.Zero(t, result.ExitCode, result.Stderr)
+	for _, want := range []string{
+		"Ingress " + web.Key + "  " + web.Host + "/  port http", "on Service web, idled", "desired 0, current 0, wakes to 2",
+		"web-http-activator  http 20000  lists [" + replica.IP + "]", "A request would wake it, by scaling Deployment.apps/web to 2.",
+	} {
+		assert.Contains(t, result.Stdout, want)
+	}
+	assert.Zero(t, web.Replicas(), "explaining wakes nothing")
+
+	web.Via(replica.Listen).Send().Require(t, http.StatusOK)
+	ns.WaitEvent("web", "Woken", "")
+	screen := ns.RunActivator("explain", "web").Stdout
+	for _, want := range []string{web.ReadyPods()[0] + "  ready", "Woken  Scaled Deployment.apps/web", "It is awake."} {
+		assert.Contains(t, screen, want)
+	}
+	assert.LessOrEqual(t, strings.Count(screen, "\n"), 24)
+}
+
+func TestWhatIsNotServedIsSaidToBe(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	ns.Deploy(cluster.App{Name: "web"})
+	ns.Deploy(cluster.App{Name: "paused", Annotations: cluster.OptIn("paused", "true")})
+	ns.StartActivator(cluster.ActivatorOptions{})
+	expect(t, ns, "web", false, "not-served", "not served")
+	expect(t, ns, "paused", false, "paused", "paused")
+	expect(t, ns, "typo", false, "service-missing", "no Service typo")
+	for _, args := range [][]string{{}, {"a", "b"}, {"-o", "xml", "web"}, {"Not a name"}} {
+		assert.Equal(t, 2, ns.RunActivator(append([]string{"explain"}, args...)...).ExitCode, args)
+	}
+}
+
+func TestNoRouteMattersOnlyWithoutSteering(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	app := cluster.App{Name: "web", Annotations: cluster.OptIn()}
+	ns.Create(ns.NewWorkload(app), ns.NewService(app))
+	ns.StartActivator(cluster.ActivatorOptions{})
+	expect(t, ns, "web", false, "no-route", "no route")
+
+	ns.StartActivator(cluster.ActivatorOptions{Steer: true})
+	testenv.Until(t, "a steered Service to be wakeable", func() bool { return explain(t, ns, "web").WouldWake })
+	expect(t, ns, "web", true, "no-route", "its own address")
+}
+
+func TestARouteToAPortThatTheServiceLacksIsAPortMismatch(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	app := cluster.App{Name: "web", Annotations: cluster.OptIn()}
+	ingress := ns.NewIngress("web")
+	ingress.Spec.Rules[0].HTTP.Paths[0].Backend.Service.Port.Name = "typo"
+	ns.Create(ns.NewWorkload(app), ns.NewService(app), ingress)
+	replica := ns.StartActivator(cluster.ActivatorOptions{})
+	expect(t, ns, "web", false, "port-mismatch", "names port typo, but the Service has http 80->8080")
+	assert.Contains(t, ns.Workload(app).Via(replica.Listen).Send().Body, "port-mismatch")
+}
+
+func TestARouteTimeoutIsComparedWithTheHoldInForce(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	ns.Deploy(cluster.App{Name: "web", Annotations: cluster.OptIn()})
+	ns.Create(ns.NewRoute("web"))
+	ns.StartActivator(cluster.ActivatorOptions{Args: []string{"--hold-timeout", "45s"}})
+	expect(t, ns, "web", true, "route-timeout", "30s (the router's default), shorter than the hold of 45s")
+
+	ns.Kubectl("annotate", "routes.route.openshift.io/web", "haproxy.router.openshift.io/timeout=50s")
+	waitSound(t, ns, "web")
+	ns.Annotate("web", cluster.OptIn("hold-timeout", "55s"))
+	expect(t, ns, "web", true, "route-timeout", "50s, shorter than the hold of 55s")
+}
+
+func TestNoLiveActivatorIsNoticed(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	ns.Deploy(cluster.App{Name: "web", Annotations: cluster.OptIn()})
+	expect(t, ns, "web", false, "no-activator", "no live activator")
+
+	fallback := ns.StartActivator(cluster.ActivatorOptions{})
+	waitSound(t, ns, "web")
+	require.Zero(t, fallback.Stop())
+	assert.Equal(t, "no-activator", explain(t, ns, "web").Reason)
+
+	steering := ns.StartActivator(cluster.ActivatorOptions{Steer: true})
+	waitSound(t, ns, "web")
+	steering.Kill()
+	expect(t, ns, "web", false, "no-activator", "still lists ["+steering.IP+"]")
+}
+
+func TestAStaleRecordIsPointedOut(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	ns.Deploy(cluster.App{Name: "web", Replicas: 1, Annotations: record(`[{"kind":"Deployment","name":"web","replicas":1}]`)}).WaitReady(1)
+	expect(t, ns, "web", true, "stale-record", "on Service web is stale")
+}
+
+func TestAMalformedRecordIsNamed(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	ns.Deploy(cluster.App{Name: "web", Annotations: record("[{\"kind\":\"\\u001b[2J\"}]")})
+	ns.StartActivator(cluster.ActivatorOptions{})
+	expect(t, ns, "web", false, "malformed-record", unidleTargets+" on Service web is malformed")
+	ns.WaitEvent("web", "InvalidAnnotation", unidleTargets)
+	assert.NotContains(t, ns.RunActivator("explain", "web").Stdout, "\x1b")
+}
+
+func TestAMissingTargetIsNamed(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	gone := cluster.App{Name: "gone", Annotations: record(`[{"kind":"Deployment","name":"gone","replicas":1}]`)}
+	none := cluster.App{Name: "none", Annotations: cluster.OptIn()}
+	ns.Create(ns.NewService(gone), ns.NewIngress("gone"), ns.NewService(none), ns.NewIngress("none"))
+	replica := ns.StartActivator(cluster.ActivatorOptions{})
+	expectRefusal(t, ns, replica, ns.Workload(gone), "target-missing", "Deployment.apps/gone does not exist")
+	expectRefusal(t, ns, replica, ns.Workload(none), "no-target", "matches the selector")
+}
+
+func TestTheActivatorsMissingPermissionIsFoundBeforeAnyRequest(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	web := ns.Deploy(cluster.App{Name: "web", Kind: cluster.Widget, Annotations: cluster.OptIn("target", "widget.example.com/web")})
+	replica := ns.StartActivator(cluster.ActivatorOptions{})
+	expect(t, ns, "web", false, "forbidden", "no permission to update widgets.example.com/scale")
+	expectRefusal(t, ns, replica, web, "forbidden", "no permission to")
+
+	// The chart's account may not review permissions, and goes by the Event.
+	result := binary.Run(t, "explain", "--kubeconfig", ns.ActivatorKubeconfig(cluster.ActivatorOptions{}), "web")
+	assert.Equal(t, 1, result.ExitCode)
+	assert.Contains(t, result.Stdout, "the latest wake was missing a permission")
+}
+
+func TestTheCallersMissingPermissionIsNamed(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	result := binary.Run(t, "explain", "--kubeconfig", ns.ActivatorKubeconfig(cluster.ActivatorOptions{}), "-n", "default", "kubernetes")
+	assert.Equal(t, 1, result.ExitCode)
+	assert.Contains(t, result.Stderr, "missing a permission")
+}
