@@ -104,6 +104,9 @@ func (s *Snapshot) carryOut(ctx context.Context, i *idling, settle time.Duration
 		if err != nil {
 			return errors.Join(err, i.undo(ctx))
 		}
+		if steered {
+			return i.scaleDownInSteps(ctx)
+		}
 	}
 	return i.scaleDown(ctx)
 }

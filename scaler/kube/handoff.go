@@ -31,7 +31,9 @@ const (
 	steeringLimit = 15 * time.Second
 	// steeringGrace is how long a slice gets to appear if nothing says that it will.
 	steeringGrace = 3 * time.Second
-	steeringPoll  = 100 * time.Millisecond
+	// stepPause is half the time for which Traefik holds back a second change.
+	stepPause    = time.Second
+	steeringPoll = 100 * time.Millisecond
 )
 
 // steering is whether an activator is going to enter a Service's slices.
@@ -105,4 +107,31 @@ func (i *idling) awaitSteering(ctx context.Context, expected steering) (bool, er
 			return false, err
 		}
 	}
+}
+
+// scaleDownInSteps stops one pod a second ahead of the rest. A router applies
+// the first change at once and batches those that follow, so pods that all stop
+// together would stay in use for its whole batching time. This way, half of that
+// is over before the rest are told to stop.
+func (i *idling) scaleDownInSteps(ctx context.Context) error {
+	n := slices.IndexFunc(i.targets, func(t Target) bool { return t.Replicas > 1 })
+	if n < 0 {
+		return i.scaleDown(ctx)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callLimit)
+	defer cancel()
+	first := i.targets[n]
+	change := func(from, to int32) bool {
+		scale, err := i.readScale(ctx, i.namespace, first)
+		return err == nil && scale.Desired == from && i.writeScale(ctx, i.namespace, scale, to) == nil
+	}
+	stepped := change(first.Replicas, first.Replicas-1)
+	if stepped {
+		time.Sleep(stepPause)
+	}
+	err := i.scaleDown(ctx)
+	if err != nil && stepped {
+		change(first.Replicas-1, first.Replicas)
+	}
+	return err
 }

@@ -1,0 +1,86 @@
+package idling
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/http-activator/activator/test/internal/apiproxy"
+	"github.com/http-activator/activator/test/internal/cluster"
+	"github.com/http-activator/activator/test/internal/podapp"
+	"github.com/http-activator/activator/test/internal/testenv"
+	"github.com/http-activator/activator/test/internal/traffic"
+)
+
+// startTraefik gives it a default certificate. Without one it makes an RSA key
+// at every change, and on a busy machine follows slices seconds late.
+func startTraefik(t *testing.T, ns *cluster.Namespace) *cluster.Router {
+	pair, err := ns.Authority.Issue("traefik.test")
+	require.NoError(t, err)
+	config := filepath.Join(t.TempDir(), "tls.yaml")
+	require.NoError(t, os.WriteFile(config,
+		fmt.Appendf(nil, "tls: {stores: {default: {defaultCertificate: {certFile: %q, keyFile: %q}}}}", pair.Cert, pair.Key), 0o600))
+	return ns.Traefik("--providers.file.filename="+config, "--providers.file.watch=false")
+}
+
+// It runs alone, since the pods' two seconds are wall time.
+func TestIdleUnderLoadThroughTraefikLosesNoRequest(t *testing.T) {
+	ns := cluster.NewNamespace(t)
+	web := ns.Deploy(cluster.App{Name: "web", Replicas: 2, Behaviour: podapp.Behaviour{Linger: 2 * time.Second}}).WaitReady(2)
+	ns.StartActivator(cluster.ActivatorOptions{Steer: true})
+	request := web.Via(startTraefik(t, ns).Address)
+	testenv.UntilEqual(t, "Traefik's answer", 200, func() int { return request.Send().Status })
+	request.Method, request.Body = "POST", "order"
+	load := traffic.Attack(t, 100, request)
+	load.WaitMore(50)
+
+	result := ns.RunActivator("idle", "web")
+
+	assert.Zero(t, result.ExitCode, result.Stderr)
+	assert.Contains(t, result.Stderr, "The activator is in the EndpointSlices")
+	ns.WaitEvent("web", "Woken", "from 0 to 2")
+	web.WaitReady(2)
+	load.WaitMore(400)
+	results := load.Stop()
+	results.RequireSuccess(t)
+	deliveries := map[string]int{}
+	for _, delivery := range web.Ledger() {
+		deliveries[delivery.ID]++
+	}
+	for _, sent := range results {
+		assert.Equal(t, 1, deliveries[traffic.ID(sent)], "deliveries of request %s", traffic.ID(sent))
+	}
+}
+
+func TestAutomaticIdlingEntersTheSlicesBeforeItScalesDown(t *testing.T) {
+	ns := newNamespace(t)
+	web := ns.Deploy(cluster.App{Name: "web", Replicas: 1, Annotations: cluster.OptIn("activity", "proxied")}).WaitReady(1)
+	proxy := ns.APIProxy()
+	activator := ns.StartActivator(cluster.ActivatorOptions{Steer: true, Proxy: proxy, Args: []string{"--settle", "1s"}})
+	listed := make(chan bool, 1)
+	// After the record is written, the next call to /scale begins the scale-down.
+	proxy.AfterNext(func(call apiproxy.Call) bool { return call.Method == "PATCH" }, func() {
+		proxy.AfterNext(apiproxy.Scale, func() { listed <- lists(ns, "web", activator.IP) })
+	})
+
+	ns.Annotate("web", cluster.OptIn("idle-after", "1s"))
+
+	waitReplicas(t, web, 0)
+	assert.True(t, <-listed, "in the slices when the scale-down began")
+}
+
+func lists(ns *cluster.Namespace, service, address string) bool {
+	for _, slice := range ns.Slices(service) {
+		for _, endpoint := range slice.Endpoints {
+			if endpoint.Addresses[0] == address {
+				return true
+			}
+		}
+	}
+	return false
+}
