@@ -59,6 +59,7 @@ func Listen(address string, server *activator.Server, ready func() error, log ze
 		MaxRequestBodySize:    4 << 10,
 		ReadTimeout:           10 * time.Second,
 		WriteTimeout:          time.Minute,
+		MaxIdleWorkerDuration: time.Second,
 	}
 	go func() {
 		if err := httpServer.Serve(patientListener{listener}); err != nil {
@@ -75,8 +76,6 @@ func (s *Server) Addr() net.Addr { return s.listener.Addr() }
 func (s *Server) Close() error { return s.listener.Close() }
 
 func (s *Server) serve(ctx *fasthttp.RequestCtx) {
-	ctx.Response.Header.Set("Cache-Control", "no-store")
-	ctx.Response.Header.Set("X-Content-Type-Options", "nosniff")
 	switch handler := s.handlers[string(ctx.Path())]; {
 	case handler == nil:
 		ctx.Error("not found\n", fasthttp.StatusNotFound)
@@ -86,6 +85,9 @@ func (s *Server) serve(ctx *fasthttp.RequestCtx) {
 	default:
 		handler(ctx)
 	}
+	// These come last, because Error clears the header.
+	ctx.Response.Header.Set("Cache-Control", "no-store")
+	ctx.Response.Header.Set("X-Content-Type-Options", "nosniff")
 }
 
 func (s *Server) readiness(ctx *fasthttp.RequestCtx) {

@@ -4,14 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"strings"
-	"text/tabwriter"
 	"time"
-	"unicode"
-
-	"github.com/http-activator/activator/activator"
 )
 
 const fetchTimeout = 10 * time.Second
@@ -38,43 +33,4 @@ func Fetch(ctx context.Context, address string) (list ServiceList, err error) {
 		return list, fmt.Errorf("%s is not an activator's admin port: it answered %d, with no list of services", address, response.StatusCode)
 	}
 	return list, nil
-}
-
-// WriteTable writes one line for each service, with the steps of its latest wake.
-func (l ServiceList) WriteTable(w io.Writer) error {
-	if len(l.Services) == 0 {
-		_, err := fmt.Fprintln(w, "No service is served.")
-		return err
-	}
-	var lines strings.Builder
-	lines.WriteString("SERVICE\tSTATE\tHELD\tENDPOINTS\tWAKES\tLAST WAKE\tSCALE CALL\tPOD READY\tDRAINED\tREASON\n")
-	for _, service := range l.Services {
-		age, last := "–", activator.WakeStatus{}
-		if len(service.Wakes) > 0 {
-			last = service.Wakes[0]
-			age = time.Since(last.Started).Round(time.Second).String() + " ago"
-		}
-		reason := service.Reason
-		if reason == "" && last.Failure != "" && service.ReadyEndpoints == 0 {
-			reason = "last wake: " + last.Failure
-		}
-		fmt.Fprintf(&lines, "%s\t%s\t%d\t%d\t%d\t%s\t%s\t%s\t%s\t%s\n",
-			printable(service.Name), service.State, service.Held, service.ReadyEndpoints, service.WakeCount, age,
-			formatSeconds(last.ScaleSeconds), formatSeconds(last.ReadySeconds), formatSeconds(last.DrainedSeconds), printable(reason))
-	}
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(table, lines.String()); err != nil {
-		return err
-	}
-	return table.Flush()
-}
-
-// printable keeps a pod's or a command's words from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(c rune) rune {
-		if unicode.IsPrint(c) {
-			return c
-		}
-		return ' '
-	}, text)
 }

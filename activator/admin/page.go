@@ -3,7 +3,6 @@ package admin
 import (
 	"cmp"
 	_ "embed"
-	"fmt"
 	"html/template"
 	"slices"
 
@@ -25,6 +24,7 @@ var pageText string
 var pageTemplate = template.Must(template.New("status").Funcs(template.FuncMap{
 	"seconds": formatSeconds,
 	"bytes":   formatBytes,
+	"trouble": trouble,
 }).Parse(pageText))
 
 type pageData struct {
@@ -39,8 +39,8 @@ type serviceWake struct {
 	activator.WakeStatus
 }
 
-func (s *Server) page(ctx *fasthttp.RequestCtx) {
-	data := pageData{NotReady: s.ready(), Services: s.activator.Services()}
+func newPageData(services []activator.ServiceStatus, notReady error) pageData {
+	data := pageData{NotReady: notReady, Services: services}
 	for _, service := range data.Services {
 		for _, wake := range service.Wakes {
 			data.Wakes = append(data.Wakes, serviceWake{service.Name, wake})
@@ -51,17 +51,20 @@ func (s *Server) page(ctx *fasthttp.RequestCtx) {
 	slices.SortStableFunc(data.Services, func(a, b activator.ServiceStatus) int { return cmp.Compare(urgency(b), urgency(a)) })
 	data.Hidden = max(0, len(data.Services)-mostServicesShown)
 	data.Services = data.Services[:len(data.Services)-data.Hidden]
+	return data
+}
 
+func (s *Server) page(ctx *fasthttp.RequestCtx) {
 	ctx.SetContentType("text/html; charset=utf-8")
 	ctx.Response.Header.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:")
-	if err := pageTemplate.Execute(ctx, data); err != nil {
+	if err := pageTemplate.Execute(ctx, newPageData(s.activator.Services(), s.ready())); err != nil {
 		ctx.Error(err.Error(), fasthttp.StatusInternalServerError)
 	}
 }
 
 func urgency(service activator.ServiceStatus) int {
 	switch {
-	case service.State == scaler.Failed || service.Reason != "":
+	case service.State == scaler.Failed || trouble(service) != "":
 		return 3
 	case service.State == scaler.Waking:
 		return 2
@@ -69,24 +72,4 @@ func urgency(service activator.ServiceStatus) int {
 		return 1
 	}
 	return 0
-}
-
-func formatSeconds(seconds *float64) string {
-	switch {
-	case seconds == nil:
-		return "–"
-	case *seconds < 1:
-		return fmt.Sprintf("%.0f ms", *seconds*1000)
-	}
-	return fmt.Sprintf("%.1f s", *seconds)
-}
-
-func formatBytes(n int64) string {
-	switch {
-	case n < 1<<10:
-		return fmt.Sprintf("%d B", n)
-	case n < 1<<20:
-		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
-	}
-	return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
 }

@@ -25,12 +25,20 @@ var builtIn = template.Must(template.New("waiting page").Parse(builtInText))
 func Load(path string) (*template.Template, error) {
 	page, err := template.ParseFiles(path)
 	if err == nil {
-		_, err = Render(page, Data{})
+		err = try(page)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("waiting page (its fields are .Host, .Path and .Seconds): %w", err)
 	}
 	return page, nil
+}
+
+func try(page *template.Template) error {
+	rendered, err := Render(page, Data{Host: "shop.example.com", Path: "/cart", Seconds: 1})
+	if err == nil && len(bytes.TrimSpace(rendered)) == 0 {
+		return fmt.Errorf("%s gives an empty page", page.Name())
+	}
+	return err
 }
 
 // Render fills in a template; nil means the built-in one.

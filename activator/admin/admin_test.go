@@ -1,0 +1,107 @@
+package admin
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"syscall"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/http-activator/activator/activator"
+	"github.com/http-activator/activator/scaler"
+)
+
+func TestTableShowsTheLatestWakeAndWhatIsWrong(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ago := func(d time.Duration) time.Time { return time.Now().Add(-d) }
+		failed := activator.WakeStatus{Started: ago(time.Hour), Failure: "forbidden: no"}
+		list := ServiceList{[]activator.ServiceStatus{
+			{Name: "web/shop", State: scaler.Active, ReadyEndpoints: 2, WakeCount: 1, Wakes: []activator.WakeStatus{
+				{Started: ago(90 * time.Second), ScaleSeconds: new(.012), ReadySeconds: new(.9999), DrainedSeconds: new(2.34)}, failed,
+			}},
+			{Name: "web/mail", State: scaler.Idle, Wakes: []activator.WakeStatus{failed}},
+			{Name: "web/mended", State: scaler.Active, ReadyEndpoints: 1, Wakes: []activator.WakeStatus{failed}},
+			{Name: "web/wiki", State: scaler.Waking, Held: 12, Reason: "crash-loop: a\tb\nc\x1b[2J", Wakes: []activator.WakeStatus{{Started: ago(-time.Minute)}}},
+		}}
+		var table strings.Builder
+		require.NoError(t, list.WriteTable(&table))
+		assert.Equal(t, `
+SERVICE     STATE   HELD  ENDPOINTS  WAKES  LAST WAKE   SCALE CALL  POD READY  DRAINED  REASON
+web/shop    active  0     2          1      1m30s ago   12 ms       1.0 s      2.3 s
+web/mail    idle    0     0          0      1h0m0s ago  –           –          –        last wake: forbidden: no
+web/mended  active  0     1          0      1h0m0s ago  –           –          –
+web/wiki    waking  12    0          0      0s ago      –           –          –        crash-loop: a b c [2J
+`, "\n"+table.String())
+	})
+}
+
+func TestPageKeepsTroubleInViewAmongManyServices(t *testing.T) {
+	var services []activator.ServiceStatus
+	for i := range mostServicesShown {
+		services = append(services, activator.ServiceStatus{
+			Name: fmt.Sprint("idle-", i), State: scaler.Idle, Wakes: []activator.WakeStatus{{Started: time.Unix(int64(i), 0)}},
+		})
+	}
+	data := newPageData(append(services,
+		activator.ServiceStatus{Name: "active", State: scaler.Active},
+		activator.ServiceStatus{Name: "waking", State: scaler.Waking},
+		activator.ServiceStatus{Name: "failed", State: scaler.Idle, Wakes: []activator.WakeStatus{{Failure: "forbidden: no"}}},
+	), errors.New("<no> API server"))
+
+	require.Len(t, data.Services, mostServicesShown)
+	for i, name := range []string{"failed", "waking", "active", "idle-0"} {
+		assert.Equal(t, name, data.Services[i].Name)
+	}
+	require.Len(t, data.Wakes, mostWakesShown)
+	assert.Equal(t, "idle-499", data.Wakes[0].Service)
+
+	var page strings.Builder
+	require.NoError(t, pageTemplate.Execute(&page, data))
+	for _, text := range []string{"3 more are in the JSON", "Not ready: &lt;no&gt; API server", "last wake: forbidden: no"} {
+		assert.Contains(t, page.String(), text)
+	}
+}
+
+func TestBytesAreShownInTheirLargestUnit(t *testing.T) {
+	for n, want := range map[int64]string{1023: "1023 B", 1536: "1.5 KiB", 1 << 20: "1.0 MiB", 4 << 30: "4.0 GiB"} {
+		assert.Equal(t, want, formatBytes(n))
+	}
+}
+
+func TestFetchRejectsAnotherServersAnswer(t *testing.T) {
+	for _, body := range []string{"<html>", "{}", `{"services":"none"}`} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = fmt.Fprint(w, body) }))
+		_, err := Fetch(t.Context(), server.URL)
+		assert.ErrorContains(t, err, "is not an activator's admin port", body)
+		server.Close()
+	}
+}
+
+type failingListener struct {
+	net.Listener
+	errs []error
+}
+
+func (l *failingListener) Accept() (net.Conn, error) {
+	err := l.errs[0]
+	l.errs = l.errs[1:]
+	return nil, err
+}
+
+func TestListenerOutlastsAShortageOfDescriptors(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		listener := patientListener{&failingListener{errs: []error{syscall.EMFILE, syscall.EMFILE, nil, net.ErrClosed}}}
+		_, err := listener.Accept()
+		assert.NoError(t, err)
+		_, err = listener.Accept()
+		assert.ErrorIs(t, err, net.ErrClosed)
+	})
+}

@@ -1,0 +1,40 @@
+package admin
+
+import (
+	"fmt"
+
+	"github.com/http-activator/activator/activator"
+)
+
+const notReached = "–"
+
+// trouble is the service's reason. That ends with the backoff, so a failed wake
+// stands in for it until the service has an endpoint.
+func trouble(service activator.ServiceStatus) string {
+	if service.Reason == "" && service.ReadyEndpoints == 0 && len(service.Wakes) > 0 && service.Wakes[0].Failure != "" {
+		return "last wake: " + service.Wakes[0].Failure
+	}
+	return service.Reason
+}
+
+func formatSeconds(seconds *float64) string {
+	switch {
+	case seconds == nil:
+		return notReached
+	case *seconds < .9995:
+		return fmt.Sprintf("%.0f ms", *seconds*1000)
+	}
+	return fmt.Sprintf("%.1f s", *seconds)
+}
+
+func formatBytes(n int64) string {
+	switch {
+	case n < 1<<10:
+		return fmt.Sprintf("%d B", n)
+	case n < 1<<20:
+		return fmt.Sprintf("%.1f KiB", float64(n)/(1<<10))
+	case n < 1<<30:
+		return fmt.Sprintf("%.1f MiB", float64(n)/(1<<20))
+	}
+	return fmt.Sprintf("%.1f GiB", float64(n)/(1<<30))
+}
