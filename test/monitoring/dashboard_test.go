@@ -1,0 +1,58 @@
+package monitoring
+
+import (
+	"encoding/json"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+type dashboard struct {
+	Panels []struct {
+		Title   string
+		Targets []struct{ Expr, LegendFormat string }
+	}
+	Templating struct {
+		List []struct{ Type, Query string }
+	}
+}
+
+func TestEveryPanelOfTheDashboardHasData(t *testing.T) {
+	t.Parallel()
+	text := readFile(t, "deploy", "monitoring", "dashboard.json")
+	var board dashboard
+	require.NoError(t, json.Unmarshal([]byte(text), &board))
+	require.NotEmpty(t, board.Panels)
+
+	f := newFleet(t)
+	f.wakeShop(f.shopRequest())
+	p := startPrometheus(t, f.Activator, "")
+	f.exercise() // A rate needs a series that was scraped before it grew.
+
+	// "or vector(0)" would give data whatever came before it.
+	asGrafanaWould := strings.NewReplacer("$service", ".*", "$__rate_interval", "5m", "$__range", "3h", " or vector(0)", "")
+	for _, panel := range board.Panels {
+		require.NotEmpty(t, panel.Targets, panel.Title)
+		for _, target := range panel.Targets {
+			result := p.waitFor(asGrafanaWould.Replace(target.Expr))
+			for _, label := range regexp.MustCompile(`{{(\w+)}}`).FindAllStringSubmatch(target.LegendFormat, -1) {
+				assert.Contains(t, result[0].Labels, label[1], "the legend of %s", panel.Title)
+			}
+		}
+	}
+	for _, variable := range board.Templating.List {
+		if variable.Type == "query" {
+			call := regexp.MustCompile(`^label_values\((\w+), (\w+)\)$`).FindStringSubmatch(variable.Query)
+			require.NotNil(t, call, variable.Query)
+			assert.Contains(t, p.waitFor(call[1])[0].Labels, call[2])
+		}
+	}
+	for name := range f.Metrics() {
+		if strings.HasPrefix(name, "activator_") {
+			assert.Contains(t, text, name, "no panel shows it")
+		}
+	}
+}
