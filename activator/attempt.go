@@ -162,7 +162,7 @@ func (a *attempt) fill(headDue bool) error {
 // wait for the client's body.
 func (a *attempt) timeLeft() time.Duration {
 	if a.upload != nil {
-		return a.policy().ResponseTimeout - a.upload.backendDelay()
+		return a.policy().ResponseTimeout - a.upload.backendsTurn.waited()
 	}
 	return a.policy().ResponseTimeout - time.Since(a.sent)
 }

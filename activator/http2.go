@@ -35,10 +35,11 @@ func newHTTP2Server(s *Server) *http2Server {
 	h := &http2Server{conns: make(chan net.Conn), closed: make(chan struct{})}
 	limits := s.limits()
 	h.server = http.Server{
-		Handler:           h,
-		Protocols:         new(http.Protocols),
-		HTTP2:             &http.HTTP2Config{MaxConcurrentStreams: mostStreams, WriteByteTimeout: limits.StallTimeout},
-		MaxHeaderBytes:    limits.MaxHeader,
+		Handler:   h,
+		Protocols: new(http.Protocols),
+		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: mostStreams, WriteByteTimeout: limits.StallTimeout},
+		// Twice the limit, so that it is mostly our 431 and not net/http's.
+		MaxHeaderBytes:    2 * limits.MaxHeader,
 		ReadHeaderTimeout: limits.HeaderTimeout,
 		IdleTimeout:       limits.KeepAliveTimeout,
 		ErrorLog:          log.New(debugWriter{s.log}, "", 0),

@@ -1,20 +1,15 @@
 package activator
 
 import (
-	"errors"
-	"fmt"
 	"io"
 	"net"
 	"net/netip"
 	"strings"
 	"sync/atomic"
-	"time"
 
+	"github.com/http-activator/activator/activator/internal/park"
 	"github.com/http-activator/activator/routes"
 )
-
-// acceptPause is the wait after a failed accept, as when descriptors run out.
-const acceptPause = 20 * time.Millisecond
 
 // listener is one port, and the way in which its requests find their service.
 type listener struct {
@@ -26,6 +21,9 @@ type listener struct {
 	otherwise func(host string) (routes.Target, bool)
 	// shared counts the steered Services' uses of the main listener.
 	shared atomic.Int32
+	// The server's lock guards these.
+	parked bool
+	spot   park.Spot
 }
 
 // Listen opens the main listener, on which host and path pick the service.
@@ -77,51 +75,6 @@ func (l *listener) openSteered(address netip.AddrPort) (io.Closer, error) {
 		return nil, err
 	}
 	return l, nil
-}
-
-func (l *listener) open(address string) error {
-	opened, err := net.Listen("tcp", address)
-	if err != nil {
-		return fmt.Errorf("cannot listen on %s: %w", address, err)
-	}
-	l.tcp = opened.(*net.TCPListener)
-	s := l.server
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.draining.Load() {
-		return errors.Join(errors.New("the activator is shutting down"), opened.Close())
-	}
-	s.listeners[l] = struct{}{}
-	s.limitHeld()
-	s.serving.Go(l.accept)
-	return nil
-}
-
-func (l *listener) accept() {
-	for {
-		tcp, err := l.tcp.AcceptTCP()
-		switch {
-		case err == nil:
-			l.server.adopt(l, tcp)
-		case errors.Is(err, net.ErrClosed):
-			return
-		default:
-			l.server.rareLog.Warn().Err(err).Msg("cannot accept a connection; trying again")
-			time.Sleep(acceptPause)
-		}
-	}
-}
-
-// Close stops accepting. It may be called again.
-func (l *listener) Close() error {
-	l.server.mu.Lock()
-	delete(l.server.listeners, l)
-	l.server.limitHeld()
-	l.server.mu.Unlock()
-	if err := l.tcp.Close(); !errors.Is(err, net.ErrClosed) {
-		return err
-	}
-	return nil
 }
 
 // steered reports whether clients got here in place of a pod.

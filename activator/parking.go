@@ -1,10 +1,15 @@
 package activator
 
 import (
+	"errors"
+	"syscall"
 	"time"
 
 	"github.com/http-activator/activator/activator/internal/park"
 )
+
+// shedAfter spares a connection whose request may be about to arrive.
+const shedAfter = 5 * time.Second
 
 // parkUntil gives up the goroutine and the read buffer. The caller holds the lock.
 func (c *conn) parkUntil(event park.Event) error {
@@ -25,7 +30,11 @@ func (c *conn) parkIdle() step {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if left <= 0 || c.server().draining.Load() || c.parkUntil(park.Readable) != nil {
-		return closeNow
+		// On a busy machine a read can time out with a request already waiting.
+		if c.Silent() {
+			return closeNow
+		}
+		return proceed
 	}
 	c.idleTimer = time.AfterFunc(left, c.wakeIfIdle)
 	return parked
@@ -42,6 +51,24 @@ func (c *conn) wakeIfIdle() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.idleTimer != nil {
+		c.unpark()
+	}
+}
+
+// shedIdleIfShort closes the connections that have no request if err says that
+// descriptors have run out. They could otherwise keep everyone else out.
+func (s *Server) shedIdleIfShort(err error) {
+	if !errors.Is(err, syscall.EMFILE) && !errors.Is(err, syscall.ENFILE) {
+		return
+	}
+	s.shedding.Do(func() { s.eachConn((*conn).closeIfIdle) })
+}
+
+func (c *conn) closeIfIdle() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.idleTimer != nil && time.Since(c.idleSince) > shedAfter && c.Silent() {
+		c.Close()
 		c.unpark()
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"syscall"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/time/rate"
 
 	"github.com/http-activator/activator/activator/internal/park"
 	"github.com/http-activator/activator/buffer"
@@ -40,6 +41,7 @@ type Server struct {
 	// closing counts the removed services whose backends are being closed.
 	closing sync.WaitGroup
 
+	shedding  rate.Sometimes
 	draining  atomic.Bool
 	mu        sync.Mutex
 	main      *listener
@@ -56,6 +58,7 @@ func New(router *routes.Router, options Options) (*Server, error) {
 		backendRoots: options.BackendRoots,
 		log:          options.Log,
 		rareLog:      options.Log.Sample(&zerolog.BurstSampler{Burst: 10, Period: rareLogPeriod}),
+		shedding:     rate.Sometimes{Interval: lingerTime},
 		services:     map[string]*service{},
 		listeners:    map[*listener]struct{}{},
 		conns:        map[*conn]struct{}{},

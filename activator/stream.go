@@ -1,12 +1,8 @@
 package activator
 
 import (
-	"context"
-	"errors"
 	"net/http"
-	"net/http/httptrace"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/http-activator/activator/routes"
@@ -27,9 +23,12 @@ func serveStream(c *conn, w http.ResponseWriter, r *http.Request) {
 	st.client, st.arrived = st, time.Now()
 	writer := &streamWriter{ResponseWriter: w}
 	defer func() { c.server().record(&st.visit, writer.status, c.RemoteAddr().IP) }()
-	if r.Method == http.MethodConnect {
+	switch head, _ := st.size(); {
+	case head > c.server().limits().MaxHeader:
+		st.refusal = headerTooLarge
+	case r.Method == http.MethodConnect:
 		st.refusal = badRequest
-	} else {
+	default:
 		target, routed := c.listener.route(st)
 		st.begin(c.server(), target, routed)
 	}
@@ -83,136 +82,4 @@ func (st *stream) isGRPC() bool {
 func (st *stream) keepsHTTP2() bool {
 	protocol := st.policy().Protocol
 	return protocol == routes.ProtocolHTTP2 || protocol != routes.ProtocolHTTP1 && (st.http2 || st.isGRPC())
-}
-
-// RoundTrip holds, sends and retries, until a response begins or is refused.
-func (st *stream) RoundTrip(out *http.Request) (*http.Response, error) {
-	for st.refusal == nil {
-		if st.service.enter(&st.visit) {
-			st.hold()
-		}
-		if st.refusal != nil {
-			break
-		}
-		if response := st.forward(out); response != nil {
-			return response, nil
-		}
-	}
-	return nil, st.refusal
-}
-
-func (st *stream) hold() {
-	st.body.startSpooling()
-	defer st.body.stopSpooling()
-	select {
-	case <-st.released:
-		return
-	case <-st.body.failed:
-		st.service.withdraw(&st.visit, st.body.failure())
-	case <-st.request.Context().Done():
-		st.service.withdraw(&st.visit, clientLeft)
-	}
-	<-st.released
-}
-
-// forward makes one attempt. Without a response it leaves a refusal, or else
-// the request may enter again.
-func (st *stream) forward(out *http.Request) *http.Response {
-	if st.refusal = st.clientFault(); st.refusal != nil {
-		return nil
-	}
-	backend, err := st.pool.Reserve(st.keepsHTTP2(), st.conn.server().limits().MaxHeader)
-	if err != nil {
-		st.refusal = st.dialFailed(err)
-		return nil
-	}
-	st.service.connected(&st.visit)
-	bodyAtHand := st.body.whole()
-	response, got, err := st.send(backend, out)
-	if err == nil {
-		return response
-	}
-	if st.refusal = st.clientFault(); st.refusal != nil || errors.As(err, &st.refusal) {
-		return nil
-	}
-	if got == notSent {
-		st.service.unreachable(&st.visit, false)
-	}
-	if !st.mayRetry(got, bodyAtHand) {
-		st.logBackendFault(err)
-		st.refusal = backendBroke
-	}
-	return nil
-}
-
-func (st *stream) clientFault() *answer {
-	if refusal := st.body.failure(); refusal != nil {
-		return refusal
-	}
-	if st.request.Context().Err() != nil {
-		return clientLeft
-	}
-	return nil
-}
-
-func (st *stream) send(backend *http.ClientConn, out *http.Request) (*http.Response, outcome, error) {
-	// The response's body lives on this context, which ends with the handler's.
-	ctx, cancel := context.WithCancelCause(out.Context())
-	var began, answering atomic.Bool
-	sent := make(chan struct{}, 1)
-	out = out.WithContext(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
-		WroteHeaderField:     func(string, []string) { began.Store(true) },
-		GotFirstResponseByte: func() { answering.Store(true) },
-		WroteRequest: func(httptrace.WroteRequestInfo) {
-			select {
-			case sent <- struct{}{}:
-			default:
-			}
-		},
-	}))
-	if out.Body != nil {
-		out.Body = st.body.reader()
-	}
-	stopWatch := st.watchAttempt(sent, cancel)
-	response, err := backend.RoundTrip(out)
-	stopWatch()
-	switch {
-	case err == nil:
-		st.body.responding.Store(true)
-		return response, responseBegun, nil
-	case errors.Is(context.Cause(ctx), responseTimedOut):
-		return nil, possiblySent, responseTimedOut
-	case answering.Load():
-		return nil, responseBegun, err
-	case began.Load():
-		return nil, possiblySent, err
-	}
-	return nil, notSent, err
-}
-
-// watchAttempt frees the replay slot and enforces the response timeout. Until
-// the returned function does, it owns the visit.
-func (st *stream) watchAttempt(sent <-chan struct{}, cancel context.CancelCauseFunc) (stop func()) {
-	stopping, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		defer st.service.freeSlot(&st.visit)
-		var overdue <-chan time.Time
-		for slotEnds := time.After(slotTime); ; {
-			select {
-			case <-slotEnds:
-				st.service.freeSlot(&st.visit)
-			case <-sent:
-				overdue = time.After(st.policy().ResponseTimeout)
-			case <-overdue:
-				cancel(responseTimedOut)
-			case <-stopping:
-				return
-			}
-		}
-	}()
-	return func() {
-		close(stopping)
-		<-stopped
-	}
 }

@@ -148,16 +148,24 @@ func (b *streamBody) discard() {
 }
 
 // reader returns the body from its start, for one attempt.
-func (b *streamBody) reader() io.ReadCloser { return &streamBodyReader{body: b} }
+func (b *streamBody) reader() *streamBodyReader {
+	r := &streamBodyReader{body: b}
+	r.backend.start()
+	return r
+}
 
 type streamBodyReader struct {
 	body   *streamBody
 	offset int64
+	// backend runs except while the backend is waiting for us.
+	backend waitClock
 	// streaming is set once the reader has gone past what was kept.
 	streaming, closed bool
 }
 
 func (r *streamBodyReader) Read(p []byte) (n int, err error) {
+	r.backend.stop()
+	defer r.backend.start()
 	b := r.body
 	b.mu.Lock()
 	defer b.mu.Unlock()

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"sync/atomic"
-	"time"
 
 	"github.com/http-activator/activator/activator/internal/socket"
 )
@@ -26,9 +25,8 @@ type upload struct {
 	// The client cannot be blamed for silence before it is invited to send,
 	// nor while a response streams.
 	invited, responding atomic.Bool
-	// backendsTurn is when we began to wait for the backend, as time since the
-	// request arrived; zero while we wait for the client.
-	backendsTurn atomic.Int64
+	// backendsTurn runs except while we wait for the client.
+	backendsTurn waitClock
 	failure      atomic.Pointer[answer]
 }
 
@@ -37,7 +35,7 @@ func startUpload(x *exchange, backend *socket.Conn, withSpool bool) *upload {
 	u := &upload{x: x, backend: backend, done: make(chan struct{})}
 	u.allRead.Store(x.Body.Done())
 	u.invited.Store(x.continued)
-	u.backendsTurn.Store(int64(time.Since(x.arrived)))
+	u.backendsTurn.start()
 	go func() {
 		defer close(u.done)
 		err := u.run(withSpool)
@@ -85,7 +83,7 @@ func (u *upload) sendSpool() error {
 }
 
 func (u *upload) send(piece []byte) error {
-	u.backendsTurn.Store(int64(time.Since(u.x.arrived)))
+	u.backendsTurn.start()
 	_, err := u.backend.Write(piece, socket.Forever)
 	return err
 }
@@ -93,7 +91,7 @@ func (u *upload) send(piece []byte) error {
 func (u *upload) receive(pace *pace) ([]byte, error) {
 	for {
 		if u.invited.Load() {
-			u.backendsTurn.Store(0)
+			u.backendsTurn.stop()
 		}
 		excused := u.mayBeSilent()
 		switch err := pace.fill(u.x.conn); {
@@ -119,14 +117,6 @@ func (u *upload) scan() ([]byte, error) {
 	u.invited.Store(true)
 	u.allRead.Store(u.x.Body.Done())
 	return piece, nil
-}
-
-func (u *upload) backendDelay() time.Duration {
-	since := time.Duration(u.backendsTurn.Load())
-	if since == 0 {
-		return 0
-	}
-	return time.Since(u.x.arrived) - since
 }
 
 func (u *upload) clientIsDone() bool { return u == nil || u.allRead.Load() }

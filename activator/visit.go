@@ -112,6 +112,7 @@ func (v *visit) dialFailed(err error) *answer {
 		return backendTLS
 	}
 	v.service.server.log.Debug().Err(err).Str("service", v.service.name).Msg("endpoint set aside")
+	v.service.server.shedIdleIfShort(err)
 	var failure net.Error
 	v.service.unreachable(v, errors.As(err, &failure) && failure.Timeout())
 	return nil
