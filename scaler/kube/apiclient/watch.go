@@ -42,7 +42,7 @@ func (w *watcher[O, T]) run(ctx context.Context, source Source) {
 	for ctx.Err() == nil {
 		open, err := source.find(ctx)
 		if err == nil {
-			w.follow(ctx, open)
+			err = w.follow(ctx, open)
 		} else {
 			for _, feed := range w.feeds {
 				feed.note(ctx, err)
@@ -52,8 +52,8 @@ func (w *watcher[O, T]) run(ctx context.Context, source Source) {
 	}
 }
 
-// follow runs the informers until ctx ends or the API is uninstalled.
-func (w *watcher[O, T]) follow(ctx context.Context, open opener) {
+// follow runs the informers until ctx ends or the API is uninstalled, and says which.
+func (w *watcher[O, T]) follow(ctx context.Context, open opener) error {
 	installed, uninstall := context.WithCancelCause(ctx)
 	defer uninstall(nil)
 	var running sync.WaitGroup
@@ -79,6 +79,7 @@ func (w *watcher[O, T]) follow(ctx context.Context, open opener) {
 		})
 	}
 	running.Wait()
+	return context.Cause(installed)
 }
 
 // trimmed is all that an informer keeps of an object.

@@ -18,10 +18,17 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes/fake"
 	clienttesting "k8s.io/client-go/testing"
 )
+
+func TestMain(m *testing.M) {
+	// One of these paces errors by the real clock, and would sleep for years in a bubble.
+	utilruntime.ErrorHandlers = nil
+	m.Run()
+}
 
 // watched is a Watch of one Service, on a server that fails until it is mended.
 type watched struct {
