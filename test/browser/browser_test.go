@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/cdproto/network"
@@ -135,7 +136,10 @@ func (b *tab) photograph(name string) {
 		return
 	}
 	testenv.Eventually(b.t, "a screenshot", func() error {
-		picture, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		// A capture that a reload interrupts is never answered.
+		attempt, cancel := context.WithTimeout(b.ctx, 5*time.Second)
+		defer cancel()
+		picture, err := chromedp.Run(attempt, chromedp.CaptureScreenshot())
 		if err == nil {
 			require.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), picture, 0o644))
 		}
