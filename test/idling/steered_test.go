@@ -1,14 +1,10 @@
 package idling
 
 import (
-	"fmt"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
-	"github.com/stretchr/testify/require"
 
 	"github.com/http-activator/activator/test/internal/apiproxy"
 	"github.com/http-activator/activator/test/internal/cluster"
@@ -17,23 +13,12 @@ import (
 	"github.com/http-activator/activator/test/internal/traffic"
 )
 
-// startTraefik gives it a default certificate. Without one it makes an RSA key
-// at every change, and on a busy machine follows slices seconds late.
-func startTraefik(t *testing.T, ns *cluster.Namespace) *cluster.Router {
-	pair, err := ns.Authority.Issue("traefik.test")
-	require.NoError(t, err)
-	config := filepath.Join(t.TempDir(), "tls.yaml")
-	require.NoError(t, os.WriteFile(config,
-		fmt.Appendf(nil, "tls: {stores: {default: {defaultCertificate: {certFile: %q, keyFile: %q}}}}", pair.Cert, pair.Key), 0o600))
-	return ns.Traefik("--providers.file.filename="+config, "--providers.file.watch=false")
-}
-
 // It runs alone, since the pods' two seconds are wall time.
 func TestIdleUnderLoadThroughTraefikLosesNoRequest(t *testing.T) {
 	ns := cluster.NewNamespace(t)
 	web := ns.Deploy(cluster.App{Name: "web", Replicas: 2, Behaviour: podapp.Behaviour{Linger: 2 * time.Second}}).WaitReady(2)
 	ns.StartActivator(cluster.ActivatorOptions{Steer: true})
-	request := web.Via(startTraefik(t, ns).Address)
+	request := web.Via(ns.Traefik().Address)
 	testenv.UntilEqual(t, "Traefik's answer", 200, func() int { return request.Send().Status })
 	request.Method, request.Body = "POST", "order"
 	load := traffic.Attack(t, 100, request)

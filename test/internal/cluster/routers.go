@@ -1,10 +1,13 @@
 package cluster
 
 import (
+	"fmt"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+
+	"github.com/stretchr/testify/require"
 
 	"github.com/http-activator/activator/test/internal/node"
 	"github.com/http-activator/activator/test/internal/process"
@@ -41,15 +44,22 @@ func (n *Namespace) HAProxy(app, activator string) *Router {
 	return n.startRouter(address, cmd)
 }
 
-// Traefik serves this namespace's Ingresses, with its defaults but for args. It
-// learns of them a moment after it listens.
-func (n *Namespace) Traefik(args ...string) *Router {
+// Traefik serves this namespace's Ingresses. It learns of them a moment after it
+// listens.
+func (n *Namespace) Traefik() *Router {
 	n.t.Helper()
+	// Without a default certificate it makes an RSA key at every change, and on
+	// a busy machine follows slices seconds late.
+	pair, err := n.Authority.Issue("traefik.test")
+	require.NoError(n.t, err)
+	certificate := writeFile(n.t, "tls.yaml",
+		fmt.Appendf(nil, "tls: {stores: {default: {defaultCertificate: {certFile: %q, keyFile: %q}}}}", pair.Cert, pair.Key))
+
 	address := n.NewIP() + ":80"
-	return n.startRouter(address, n.Command("traefik", append([]string{
-		"--global.checkNewVersion=false", "--global.sendAnonymousUsage=false", "--entryPoints.web.address=" + address,
-		"--providers.kubernetesIngress=true", "--providers.kubernetesIngress.namespaces=" + n.Name,
-	}, args...)...))
+	return n.startRouter(address, n.Command("traefik",
+		"--global.checkNewVersion=false", "--global.sendAnonymousUsage=false", "--entryPoints.web.address="+address,
+		"--providers.file.filename="+certificate, "--providers.file.watch=false",
+		"--providers.kubernetesIngress=true", "--providers.kubernetesIngress.namespaces="+n.Name))
 }
 
 // KubeProxy makes cluster IPs work, from now on and for the whole cluster.
