@@ -60,7 +60,7 @@ func (s *screen) section(label, otherwise string, rows ...string) {
 		rows = append(rows[:rowsShown:rowsShown], fmt.Sprintf("and %d more (-o json shows all)", len(rows)-rowsShown))
 	}
 	for _, row := range rows {
-		fmt.Fprintf(s, "%-14s%s\n", label, strings.Map(printable, row))
+		fmt.Fprintf(&s.Builder, "%-14s%s\n", label, strings.Map(printable, row))
 		label = ""
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
+	"github.com/http-activator/activator/scaler/kube"
 	"github.com/http-activator/activator/scaler/kube/apiclient"
 )
 
@@ -92,7 +93,7 @@ func (r *release) mark(ctx context.Context, key types.NamespacedName, released [
 	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 		lease, err := leases.Get(ctx, key.Name, metav1.GetOptions{})
 		if err == nil {
-			metav1.SetMetaDataAnnotation(&lease.ObjectMeta, releasedAnnotation, strings.Join(union(readLease(lease).released, released), ","))
+			metav1.SetMetaDataAnnotation(&lease.ObjectMeta, kube.ReleasedAnnotation, strings.Join(union(readLease(lease).released, released), ","))
 			_, err = leases.Update(ctx, lease, metav1.UpdateOptions{})
 		}
 		if apierrors.IsNotFound(err) {

@@ -14,7 +14,7 @@ import (
 	"github.com/http-activator/activator/scaler/kube"
 )
 
-// What a replica's Lease says, beside kube.NamespacesAnnotation.
+// What a replica's Lease says, beside the annotations that kube reads too.
 const (
 	addressesAnnotation = "http-activator/addresses"
 	listeningAnnotation = "http-activator/listening"
@@ -23,10 +23,8 @@ const (
 	userAnnotation      = "http-activator/user"
 	groupsAnnotation    = "http-activator/groups"
 	holdAnnotation      = "http-activator/default-hold-timeout"
-	// releasedAnnotation is the one that Release writes.
-	releasedAnnotation = "http-activator/released"
 
-	// everyNamespace stands in releasedAnnotation for all of them.
+	// everyNamespace stands in kube.ReleasedAnnotation for all of them.
 	everyNamespace = "*"
 )
 
@@ -81,7 +79,7 @@ func readLease(lease *coordinationv1.Lease) *replica {
 		name: lease.Name, version: lease.ResourceVersion, joined: lease.CreationTimestamp.Time,
 		statement: statement{
 			namespaces: splitList(lease.Annotations[kube.NamespacesAnnotation]),
-			released:   splitList(lease.Annotations[releasedAnnotation]),
+			released:   splitList(lease.Annotations[kube.ReleasedAnnotation]),
 			listening:  lease.Annotations[listeningAnnotation],
 			refused:    lease.Annotations[refusedAnnotation],
 			leaving:    lease.Annotations[leavingAnnotation] == "true",
@@ -113,7 +111,7 @@ func (s statement) writeTo(lease *coordinationv1.Lease, holder string) {
 	for key, value := range map[string]string{
 		addressesAnnotation:       strings.Join(addresses, ","),
 		kube.NamespacesAnnotation: strings.Join(s.namespaces, ","),
-		releasedAnnotation:        strings.Join(s.released, ","),
+		kube.ReleasedAnnotation:   strings.Join(s.released, ","),
 		listeningAnnotation:       s.listening,
 		refusedAnnotation:         s.refused,
 		leavingAnnotation:         leaving,
