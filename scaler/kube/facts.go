@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -44,7 +45,8 @@ func (c *catalog) facts(key types.NamespacedName) *facts {
 	}
 	f.plan = newPlan(s, f.selected, append(records, c.siblingRecords(s, shared)...))
 	for _, target := range f.plan.Targets {
-		found := c.workloadsAt(target.in(key.Namespace))
+		// An operator's other workloads say nothing of the one that is selected.
+		found := c.workloadsAt(cmp.Or(target.otherwise, &target).in(key.Namespace))
 		_, watched := target.known()
 		f.opaque = f.opaque || len(found) == 0 && !watched || c.risen[target.in(key.Namespace)]
 		f.planned = append(f.planned, found...)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 )
 
 var rollout = metav1.OwnerReference{APIVersion: "example.com/v1", Kind: "Rollout", Name: "web", Controller: new(true)}
@@ -95,4 +96,24 @@ func TestSiblingsOfAKindThatIsNotWatchedAreFoundBySelector(t *testing.T) {
 	assert.Equal(t, []string{"web", "wider"}, concerned)
 	assert.Equal(t, "widget.example.com/web=2", w.plan("wider"))
 	assert.Empty(t, w.plan("narrower"))
+}
+
+func TestAnOperatorsOtherWorkloadsDoNotMakeAServiceUp(t *testing.T) {
+	w := newWorld()
+	w.addWorkload(deployments, "server", "app=server", 0, rollout)
+	w.addWorkload(deployments, "cache", "app=cache", 1, rollout)
+	w.addService("server", "app=server", optIn)
+	assert.False(t, w.of("server").up())
+	assert.True(t, w.of("server").zero())
+}
+
+func TestADeploymentConfigIsFoundByTheLabelThatOpenShiftAdds(t *testing.T) {
+	w := newWorld()
+	config := trimConfig(&unstructured.Unstructured{Object: map[string]any{
+		"metadata": map[string]any{"namespace": "ns", "name": "web"},
+		"spec":     map[string]any{"template": map[string]any{"metadata": map[string]any{"labels": map[string]any{"app": "shop"}}}},
+	}})
+	w.putWorkload(config.ref(), config)
+	w.addService("web", "app=shop,deploymentconfig=web", optIn)
+	assert.Equal(t, "DeploymentConfig.apps.openshift.io/web=1", w.plan("web"))
 }

@@ -88,6 +88,10 @@ func trimConfig(object *unstructured.Unstructured) *workload {
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec) != nil {
 		return nil
 	}
+	if pod := spec.Template; pod != nil {
+		// OpenShift adds this label to the pods, and Services often select by it.
+		metav1.SetMetaDataLabel(&pod.ObjectMeta, "deploymentconfig", object.GetName())
+	}
 	return trimWorkload(configs, object, new(ptr.Deref(spec.Replicas, 0)), spec.Template)
 }
 
