@@ -55,7 +55,7 @@ type Backend struct {
 
 // New returns a backend that has run no command yet.
 func New(spec Spec, readiness scaler.Readiness, log zerolog.Logger) *Backend {
-	return &Backend{spec: spec, log: log, watcher: probe.NewWatcher(readiness)}
+	return &Backend{spec: spec, log: log, watcher: probe.NewWatcher(readiness, log)}
 }
 
 // Attach implements scaler.Backend.

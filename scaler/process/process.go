@@ -58,7 +58,7 @@ func New(spec Spec, readiness scaler.Readiness, log zerolog.Logger) *Backend {
 	if spec.StopTimeout == 0 {
 		spec.StopTimeout = DefaultStopTimeout
 	}
-	return &Backend{spec: spec, log: log, watcher: probe.NewWatcher(readiness)}
+	return &Backend{spec: spec, log: log, watcher: probe.NewWatcher(readiness, log)}
 }
 
 // Attach implements scaler.Backend.

@@ -147,3 +147,12 @@ func TestExecStartsAndStopsSomethingThatOutlivesTheActivator(t *testing.T) {
 	testenv.Until(t, "the printing to go on", func() bool { return len(notes(a, "ticks")) > ticks+3 })
 	assert.True(t, running(t, second))
 }
+
+func TestAProcessThatListensOnAnotherPortIsReportedWhileTheRequestIsHeld(t *testing.T) {
+	t.Parallel()
+	wrong := local.ReserveAddress(t)
+	a := local.Serve(t, "services:\n"+local.Entry("app", wrong, "process: {command: "+list(newSample(t).args()...)+"}"))
+	a.Get("app.test", "/")
+	a.WaitLog("keep waiting", "nothing listens on "+wrong)
+	assert.Equal(t, 1, a.Service("app").Held)
+}

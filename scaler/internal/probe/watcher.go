@@ -5,6 +5,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/http-activator/activator/scaler"
 )
 
@@ -15,11 +17,14 @@ const (
 	// eagerFor outlasts the pause between two calls of Wake, so that probing is
 	// fast for just as long as requests wait.
 	eagerFor = 3 * time.Second
+	// slowStart is how long requests wait before the log says what for.
+	slowStart = 5 * time.Second
 )
 
 // Watcher probes a backend's endpoints, and makes all of its observations.
 type Watcher struct {
 	prober    prober
+	log       zerolog.Logger
 	endpoints []*endpoint
 	stop      context.CancelFunc
 	probes    sync.WaitGroup
@@ -31,11 +36,13 @@ type Watcher struct {
 	starting   bool
 	revision   uint64
 	eagerUntil time.Time
+	// slowAt is zero once this start has been reported as slow.
+	slowAt time.Time
 }
 
 // NewWatcher returns a watcher that does nothing until Attach.
-func NewWatcher(readiness scaler.Readiness) *Watcher {
-	w := &Watcher{prober: newProber(readiness)}
+func NewWatcher(readiness scaler.Readiness, log zerolog.Logger) *Watcher {
+	w := &Watcher{prober: newProber(readiness), log: log}
 	for _, address := range readiness.Endpoints {
 		w.endpoints = append(w.endpoints, &endpoint{address: address, hurry: make(chan struct{}, 1)})
 	}
@@ -88,12 +95,25 @@ func (w *Watcher) Hurry() {
 		default:
 		}
 	}
+	w.reportIfSlow()
+}
+
+// reportIfSlow speaks once for each start. A mistaken port would otherwise show
+// only when the hold timeout has passed.
+func (w *Watcher) reportIfSlow() {
+	if !w.starting || w.slowAt.IsZero() || time.Now().Before(w.slowAt) {
+		return
+	}
+	if obstacle := w.endpoints[0].obstacle(); obstacle != nil {
+		w.slowAt = time.Time{}
+		w.log.Warn().Err(obstacle).Msg("the backend is not ready yet; requests keep waiting")
+	}
 }
 
 // Starting says that the backend has been asked to run. If lasting is set it
 // counts as up until Stopped, and otherwise only until it is first ready.
 func (w *Watcher) Starting(lasting bool) {
-	w.change(func() { w.starting, w.up = true, lasting })
+	w.change(func() { w.starting, w.up, w.slowAt = true, lasting, time.Now().Add(slowStart) })
 	w.Hurry()
 }
 
