@@ -29,7 +29,7 @@ type backend struct {
 	service *scaler.Service
 
 	// Wake and Idle, which never overlap, own these.
-	unsure        bool
+	lost          lostWrite
 	nextDiagnosis time.Time
 	declined      scaler.Reason
 }

@@ -29,18 +29,44 @@ func (b *backend) Wake(ctx context.Context, demand scaler.Demand) (bool, error) 
 	return scaled, err
 }
 
+// lostWrite is a scale-up that got no answer, and so may have gone through.
+type lostWrite struct {
+	targets []Target
+	at      time.Time
+}
+
+// recent leaves out a write so old that a workload found up is another's doing.
+func (l lostWrite) recent(holdTimeout time.Duration) []Target {
+	if time.Since(l.at) > holdTimeout {
+		return nil
+	}
+	return l.targets
+}
+
 func (b *backend) scaleUp(ctx context.Context, demand scaler.Demand) (bool, error) {
 	c := b.controller
 	p, err := b.permit(ctx, demand.Repeat)
-	if err != nil || len(p.targets) == 0 {
+	if err != nil {
 		return false, err
 	}
+	lost := b.lost.recent(time.Duration(b.holdTimeout.Load()))
+	if len(p.targets) == 0 {
+		p.targets = lost // The watch may have shown our write already.
+	}
+	if len(p.targets) == 0 {
+		return false, nil
+	}
 	done := c.restore(ctx, b.key.Namespace, p.targets)
-	if b.unsure && len(done.woken) == 0 {
+	if lost != nil && len(done.woken) == 0 {
 		// The answer to our last write was lost, and the write was not.
 		done.woken, done.awake = done.awake, nil
 	}
-	b.unsure = done.unsure && len(done.woken) == 0
+	switch {
+	case len(done.woken) > 0:
+		b.lost = lostWrite{}
+	case done.unsure:
+		b.lost = lostWrite{done.pending, time.Now()}
+	}
 	switch {
 	case len(done.woken) > 0:
 		b.nextDiagnosis = time.Now().Add(time.Second)

@@ -2,8 +2,10 @@ package wake
 
 import (
 	"fmt"
+	"math"
 	"net/http"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -66,6 +68,42 @@ func TestHeldRequestsWaitAndWarmOnesFlowWhileTheAPIServerIsAway(t *testing.T) {
 	waitWakes(t, activator, web, 1)
 }
 
+func TestWakeWhoseAnswerIsLostIsStillCountedAndRecorded(t *testing.T) {
+	ns := parallel(t)
+	web := ns.Deploy(cluster.App{Name: "web", Annotations: cluster.OptIn()})
+	web.Shut(podapp.Start)
+	proxy := ns.APIProxy()
+	activator := ns.StartActivator(cluster.ActivatorOptions{Proxy: proxy})
+
+	proxy.AfterNext(apiproxy.ScaleWrite, func() {
+		web.WaitPods(1) // The watch shows the write first.
+		panic(http.ErrAbortHandler)
+	})
+	answers := post(web.Via(activator.Listen), 0, 1)
+	ns.WaitEvent("web", "Woken", "from 0 to 1")
+	web.Open(podapp.Start)
+	requireDeliveredOnce(t, web, answers)
+	waitWakes(t, activator, web, 1)
+}
+
+func TestWakeGoesOnAfterSIGTERMAndLeavesItsEvent(t *testing.T) {
+	ns := parallel(t)
+	web := ns.Deploy(cluster.App{Name: "web", Annotations: record(cluster.Deployment, "web", 2)})
+	proxy := ns.APIProxy()
+	activator := ns.StartActivator(cluster.ActivatorOptions{Proxy: proxy})
+	proxy.Fail(apiproxy.ScaleWrite, http.StatusInternalServerError, math.MaxInt)
+	answers := post(web.Via(activator.Listen), 0, 5)
+	activator.WaitHeld(web.Key, 5)
+
+	activator.Signal(syscall.SIGTERM)
+	activator.WaitLog("draining")
+	proxy.Restore()
+	requireDeliveredOnce(t, web, answers)
+	assert.Zero(t, activator.Wait())
+	assert.Len(t, ns.Events("web", "Woken"), 1)
+	assert.NotContains(t, ns.Service("web").Annotations, unidleTargets)
+}
+
 func TestLiveReadOverrulesAStalledWatch(t *testing.T) {
 	ns := parallel(t)
 	web := ns.Deploy(cluster.App{Name: "web", Annotations: cluster.OptIn()})
@@ -126,6 +164,23 @@ func TestMissingPermissionIsNamed(t *testing.T) {
 	activator.WaitListening()
 	waitUnready(t, activator, "forbidden")
 	assert.Regexp(t, cluster.Denied, activator.WaitLog("forbidden", "services", closed.Name).Field("error"))
+}
+
+func TestWakeNeedsOnlyServicesSlicesARouteAndTheScale(t *testing.T) {
+	ns := parallel(t)
+	web := ns.Deploy(cluster.App{Name: "web", Annotations: record(cluster.Deployment, "web", 2)})
+	proxy := ns.APIProxy()
+	proxy.Fail(func(call apiproxy.Call) bool {
+		read := apiproxy.Resource("services")(call) || apiproxy.Resource("endpointslices")(call) || apiproxy.Resource("ingresses")(call)
+		return !apiproxy.Scale(call) && (!read || call.Method != http.MethodGet)
+	}, http.StatusForbidden, math.MaxInt)
+	activator := ns.StartActivator(cluster.ActivatorOptions{Proxy: proxy})
+
+	web.Via(activator.Listen).Send().Require(t, http.StatusOK)
+	assert.Equal(t, 2, web.Replicas())
+	for _, missing := range []string{"watch endpoints", "watch deployments", "get the Namespace", "clear the idle record", "write an Event"} {
+		activator.WaitLog("permission", missing)
+	}
 }
 
 func TestMissingKubeconfigIsNamed(t *testing.T) {

@@ -148,6 +148,7 @@ func TestPodThatNeverStartsGivesA504AndALaterRequestSucceeds(t *testing.T) {
 	assert.NotEmpty(t, answer.Header.Get("Retry-After"))
 	assert.Contains(t, answer.Body, "hold-timeout")
 	activator.WaitHeld(web.Key, 0)
+	ns.WaitEvent("web", "WakeFailed", "")
 
 	web.Open(podapp.Start)
 	activator.WaitState(web.Key, "active")

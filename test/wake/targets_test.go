@@ -1,6 +1,7 @@
 package wake
 
 import (
+	"maps"
 	"net/http"
 	"strings"
 	"testing"
@@ -10,6 +11,8 @@ import (
 	"github.com/http-activator/activator/test/internal/binary"
 	"github.com/http-activator/activator/test/internal/cluster"
 	"github.com/http-activator/activator/test/internal/podapp"
+	"github.com/http-activator/activator/test/internal/testenv"
+	"github.com/http-activator/activator/test/internal/traffic"
 )
 
 func TestEachOfSeveralTargetsGetsItsOwnCountBack(t *testing.T) {
@@ -154,4 +157,25 @@ func TestConfinedActivatorServesOnlyItsNamespaces(t *testing.T) {
 	outside.Via(activator.Listen).Send().Require(t, http.StatusNotFound)
 	inside.Via(activator.Listen).Send().Require(t, http.StatusOK)
 	assert.Zero(t, outside.Replicas())
+}
+
+func TestHostStaysWithItsOldestClaimUntilThatGoes(t *testing.T) {
+	// Claims of the same second go by name, so the owner has the lesser one.
+	owner, rival := parallel(t), cluster.NewNamespace(t)
+	if rival.Name < owner.Name {
+		owner, rival = rival, owner
+	}
+	owned := owner.Deploy(cluster.App{Name: "shop", Annotations: cluster.OptIn()})
+	copied := rival.Deploy(cluster.App{Name: "copy", Annotations: cluster.OptIn()})
+	claim := rival.NewRoute("copy")
+	maps.Copy(claim.Object["spec"].(map[string]any), map[string]any{"host": owned.Host, "path": "/login"})
+	rival.Create(claim)
+	activator := owner.StartActivator(cluster.ActivatorOptions{AlsoServe: []string{rival.Name}})
+
+	login := traffic.Request{To: activator.Listen, Host: owned.Host, Path: "/login"}
+	assert.Equal(t, "hello from shop\n", login.Send().Body)
+	assert.Zero(t, copied.Replicas())
+
+	owner.Delete(owner.NewIngress("shop"))
+	testenv.UntilEqual(t, "the answer", "hello from copy\n", func() string { return login.Send().Body })
 }
