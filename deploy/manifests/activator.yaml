@@ -97,6 +97,10 @@ rules:
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch, create, update, delete]
+  # Without this, OpenShift refuses a slice that lists pods' addresses, as ours do.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices/restricted]
+    verbs: [create]
   # Workloads are found by selector, and changed only through /scale.
   - apiGroups: [""]
     resources: [replicationcontrollers]

@@ -52,7 +52,7 @@ func TestManifestsAreCurrent(t *testing.T) {
 }
 
 func TestRolesReachNoSecretAndChangeNoPodTemplate(t *testing.T) {
-	writable := []string{"services", "endpoints", "endpointslices", "events", "leases"}
+	writable := []string{"services", "endpoints", "endpointslices", "endpointslices/restricted", "events", "leases"}
 	for _, values := range []string{`{}`, `{"namespaces":["a","b"]}`} {
 		roles := render[rbacv1.Role](t, values, "Role", "ClusterRole")
 		require.NotEmpty(t, roles)

@@ -40,6 +40,40 @@ func restricted(t *testing.T) *cluster.Namespace {
 	return home
 }
 
+// restrictSlices has the API server do what OpenShift's does of itself: refuse
+// the addresses of pods from a writer that lacks endpointslices/restricted.
+func restrictSlices(t *testing.T, ns *cluster.Namespace) {
+	ns.Apply(fmt.Sprintf(`
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata: {name: %[1]s}
+spec:
+  matchConstraints:
+    namespaceSelector: {matchLabels: {kubernetes.io/metadata.name: %[1]s}}
+    resourceRules: [{apiGroups: [discovery.k8s.io], apiVersions: [v1], resources: [endpointslices], operations: [CREATE, UPDATE]}]
+  validations:
+    - message: endpoint address is not allowed
+      expression: authorizer.requestResource.subresource("restricted").check("create").allowed()
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata: {name: %[1]s}
+spec: {policyName: %[1]s, validationActions: [Deny]}
+`, ns.Name))
+	ns.Kubectl("create", "role", "slices", "--verb=create", "--resource=endpointslices")
+	ns.Kubectl("create", "rolebinding", "slices", "--role=slices", "--user=tenant")
+	testenv.Until(t, "a tenant's slice to be refused", func() bool {
+		create := ns.Command("kubectl", "create", "--as=tenant", "--dry-run=server", "--validate=false", "-f", "-")
+		create.Stdin = strings.NewReader(`
+apiVersion: discovery.k8s.io/v1
+kind: EndpointSlice
+metadata: {name: own}
+addressType: IPv4
+endpoints: [{addresses: [` + cluster.NodeIP + `]}]`)
+		return strings.Contains(process.Run(t, create).Stderr, "endpoint address is not allowed")
+	})
+}
+
 func pods(t *testing.T, ns *cluster.Namespace) []corev1.Pod {
 	list, err := ns.Client.CoreV1().Pods(ns.Name).List(context.Background(), metav1.ListOptions{})
 	require.NoError(t, err)
@@ -102,6 +136,7 @@ func waitAccepting(t *testing.T, address string) {
 
 func installWakeAndUninstall(t *testing.T, apps *cluster.Namespace, values ...string) {
 	home := restricted(t)
+	restrictSlices(t, apps)
 	web, asleep := apps.Deploy(cluster.App{Name: "web", Replicas: 2}), apps.Deploy(cluster.App{Name: "asleep", Replicas: 1})
 	process.Output(t, home.Command("helm", append([]string{"install", release, cluster.Chart}, values...)...))
 	waitRunning(t, home)

@@ -11,6 +11,12 @@
   {{- else }}
   verbs: [list, watch]
   {{- end }}
+{{- if .Values.steering.enabled }}
+# Without this, OpenShift refuses a slice that lists pods' addresses, as ours do.
+- apiGroups: [discovery.k8s.io]
+  resources: [endpointslices/restricted]
+  verbs: [create]
+{{- end }}
 # Workloads are found by selector, and changed only through /scale.
 - apiGroups: [""]
   resources: [replicationcontrollers]
