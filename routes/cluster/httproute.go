@@ -59,7 +59,7 @@ type reference struct {
 	Weight      *int   `json:"weight"`
 }
 
-// readHTTPRoute leaves grants and inherited host names to the catalog.
+// readHTTPRoute leaves grants, and the host names of a route with a Gateway, to the catalog.
 func readHTTPRoute(object *httpRoute) *Route {
 	route := &Route{}
 	for _, entry := range object.Spec.Rules {
@@ -80,24 +80,42 @@ func readHTTPRoute(object *httpRoute) *Route {
 	}
 
 	parents := object.gateways()
-	if len(object.Spec.Hostnames) > 0 {
-		route.Rules = forHosts(object.Spec.Hostnames, route.Rules)
-	} else {
-		route.parents = parents
-	}
-	if reason, rejected := rejectedByAll(object.Status.Parents, "Accepted"); rejected {
+	switch reason, rejected := rejectedByAll(object.Status.Parents, "Accepted"); {
+	case rejected:
 		route.Problem = "every Gateway has rejected it: " + cmp.Or(reason, "no reason given")
-	} else if len(parents) == 0 && len(object.Spec.ParentRefs) > 0 {
+	case route.Problem != "":
+	case len(parents) > 0:
+		route.parents = parents
+		return route
+	case len(object.Spec.ParentRefs) > 0:
 		route.Problem = "it belongs to a mesh, not to a Gateway"
+	case len(object.Spec.Hostnames) == 0:
+		route.Problem = "it names neither a Gateway nor a host"
 	}
+	route.Rules = forHosts(object.hostnames(), route.Rules)
 	return route
+}
+
+func (r *httpRoute) hostnames() []string {
+	if len(r.Spec.Hostnames) == 0 {
+		return []string{"*"}
+	}
+	return r.Spec.Hostnames
 }
 
 func (r *httpRoute) gateways() (parents []parent) {
 	for _, ref := range r.Spec.ParentRefs {
-		if ref.Kind != "Service" {
-			parents = append(parents, parent{cmp.Or(ref.Namespace, r.Namespace) + "/" + ref.Name, ref.SectionName, ref.Port})
+		if ref.Kind == "Service" {
+			continue
 		}
+		namespace := cmp.Or(ref.Namespace, r.Namespace)
+		key := namespace + "/" + ref.Name
+		if cmp.Or(ref.Kind, "Gateway") != "Gateway" {
+			key = ref.Kind + " " + key // A ListenerSet, say, is not the Gateway of its name.
+		}
+		parents = append(parents, parent{
+			gateway: key, section: ref.SectionName, port: ref.Port, foreign: namespace != r.Namespace, hostnames: r.hostnames(),
+		})
 	}
 	return parents
 }
