@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -74,7 +75,7 @@ func release(command *cobra.Command, flags *releaseFlags) error {
 		text += describeIdle(idle)
 	}
 	_, _ = fmt.Fprint(command.OutOrStdout(), text)
-	return err
+	return errors.Join(released.Skipped, err)
 }
 
 func describeIdle(idle []kube.Inspection) string {

@@ -47,6 +47,19 @@ func TestReleaseLeavesNoSliceThoughReplicasRun(t *testing.T) {
 	waitListed(t, ns, "idled", restarted)
 }
 
+func TestReleaseGoesOnPastANamespaceThatIsGone(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	web := asleep(ns, "web")
+	waitListed(t, ns, "web", ns.StartActivator(steer))
+
+	result := binary.Run(t, "release", "--kubeconfig", ns.ActivatorKubeconfig(steer), "-n", "a-deleted-one", "-n", ns.Name, "--lease-namespace", ns.Name)
+	assert.Equal(t, 1, result.ExitCode)
+	assert.Contains(t, result.Stderr, "a-deleted-one")
+	assert.Contains(t, result.Stdout, web.Key)
+	assert.Empty(t, ourSlices(ns, "web"))
+}
+
 // It acts on every namespace, so it runs before the parallel tests.
 func TestReleaseClearsUpAfterAKilledActivatorInAllNamespaces(t *testing.T) {
 	ns, other := cluster.NewNamespace(t), cluster.NewNamespace(t)

@@ -16,9 +16,9 @@ import (
 )
 
 // StillIdle returns the Services that only a wake would bring back, in the
-// client's namespaces or in all.
+// namespaces that were released.
 func StillIdle(ctx context.Context, client *apiclient.Client, released Released) (idle []kube.Inspection, err error) {
-	namespaces := client.Namespaces
+	namespaces := released.Namespaces
 	if len(namespaces) == 0 {
 		if namespaces, err = namespacesInUse(ctx, client, released); err != nil {
 			return nil, fmt.Errorf("cannot look for idle Services: %w", err)

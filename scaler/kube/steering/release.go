@@ -28,6 +28,10 @@ const (
 
 // Released is what Release did.
 type Released struct {
+	// Namespaces holds those that were released, and is empty for all.
+	Namespaces []string
+	// Skipped says why some of the client's are not among them.
+	Skipped error
 	// Slices holds the "namespace/name" of each slice that is gone.
 	Slices []string
 	// Replicas counts the running replicas that were told to stop steering.
@@ -40,7 +44,7 @@ type Released struct {
 func Release(ctx context.Context, client *apiclient.Client, leaseNamespace string) (Released, error) {
 	r := release{client: client, gone: map[string]struct{}{}}
 	// The leader removes slices too once it is told, so they are counted first.
-	if _, err := r.findSlices(ctx); err != nil {
+	if err := r.survey(ctx); err != nil {
 		return Released{}, err
 	}
 	told, untold := r.tellReplicas(ctx, leaseNamespace)
@@ -50,7 +54,7 @@ func Release(ctx context.Context, client *apiclient.Client, leaseNamespace strin
 			return Released{}, err
 		}
 		if len(found) == 0 && (round > 0 || len(r.gone) == 0 && told == 0) {
-			return Released{Slices: slices.Sorted(maps.Keys(r.gone)), Replicas: told}, nil
+			return Released{Namespaces: r.namespaces, Skipped: r.skipped, Slices: slices.Sorted(maps.Keys(r.gone)), Replicas: told}, nil
 		}
 		if err := r.deleteSlices(ctx, found); err != nil {
 			return Released{}, err
@@ -65,18 +69,44 @@ func Release(ctx context.Context, client *apiclient.Client, leaseNamespace strin
 
 type release struct {
 	client *apiclient.Client
-	gone   map[string]struct{}
+	// namespaces is empty for all.
+	namespaces []string
+	skipped    error
+	gone       map[string]struct{}
+}
+
+// survey passes over a namespace that may not be read, as when it was deleted
+// along with our Role, so that the others are not left with dead addresses.
+func (r *release) survey(ctx context.Context) error {
+	if len(r.client.Namespaces) == 0 {
+		_, err := r.findSlices(ctx)
+		return err
+	}
+	for _, namespace := range r.client.Namespaces {
+		switch _, err := r.findSlicesIn(ctx, namespace); {
+		case err == nil:
+			r.namespaces = append(r.namespaces, namespace)
+		case apierrors.IsForbidden(err):
+			r.skipped = errors.Join(r.skipped, err)
+		default:
+			return err
+		}
+	}
+	if len(r.namespaces) == 0 {
+		return r.skipped
+	}
+	return nil
 }
 
 // tellReplicas goes on past a failure, which matters only if slices come back.
 func (r *release) tellReplicas(ctx context.Context, leaseNamespace string) (told int, failure error) {
 	found, failure := findReplicas(ctx, r.client, leaseNamespace)
-	released := r.client.Namespaces
+	released := r.namespaces
 	if len(released) == 0 {
 		released = []string{everyNamespace}
 	}
 	for key, replica := range found {
-		if !replica.steers() || len(r.client.Namespaces) > 0 && !slices.ContainsFunc(released, replica.serves) {
+		if !replica.steers() || len(r.namespaces) > 0 && !slices.ContainsFunc(released, replica.serves) {
 			continue
 		}
 		if err := r.mark(ctx, key, released); err != nil {
@@ -104,19 +134,27 @@ func (r *release) mark(ctx context.Context, key types.NamespacedName, released [
 }
 
 func (r *release) findSlices(ctx context.Context) (found []types.NamespacedName, err error) {
-	namespaces := r.client.Namespaces
-	if len(namespaces) == 0 {
-		namespaces = []string{metav1.NamespaceAll}
+	if len(r.namespaces) == 0 {
+		return r.findSlicesIn(ctx, metav1.NamespaceAll)
 	}
-	for _, namespace := range namespaces {
-		err := apiclient.Each(ctx, r.client, sliceSource(r.client), namespace, func(object *discoveryv1.EndpointSlice) {
-			key := types.NamespacedName{Namespace: object.Namespace, Name: object.Name}
-			found = append(found, key)
-			r.gone[key.String()] = struct{}{}
-		})
+	for _, namespace := range r.namespaces {
+		more, err := r.findSlicesIn(ctx, namespace)
 		if err != nil {
-			return nil, fmt.Errorf("cannot list EndpointSlices: %w", err)
+			return nil, err
 		}
+		found = append(found, more...)
+	}
+	return found, nil
+}
+
+func (r *release) findSlicesIn(ctx context.Context, namespace string) (found []types.NamespacedName, err error) {
+	err = apiclient.Each(ctx, r.client, sliceSource(r.client), namespace, func(object *discoveryv1.EndpointSlice) {
+		key := types.NamespacedName{Namespace: object.Namespace, Name: object.Name}
+		found = append(found, key)
+		r.gone[key.String()] = struct{}{}
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cannot list EndpointSlices: %w", err)
 	}
 	return found, nil
 }
