@@ -3,6 +3,7 @@ package steering_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -164,18 +165,27 @@ func TestTrafficOutlastsAnAbsentAPIServer(t *testing.T) {
 	assert.Equal(t, untouched.ResourceVersion, waitListed(t, ns, "bystander", one, other).ResourceVersion, "no replica was taken for dead")
 }
 
-func TestAStalledLeaseWatchKillsNobody(t *testing.T) {
+func TestALeaderWhoseWatchStallsHandsOverAndKillsNobody(t *testing.T) {
 	t.Parallel()
 	ns := cluster.NewNamespace(t)
 	asleep(ns, "web")
 	proxy := ns.APIProxy()
-	stalled, other := ns.StartActivator(cluster.ActivatorOptions{Steer: true, Proxy: proxy}), ns.StartActivator(steer)
+	// Leases made in the same second go by their names, so the first has the lower address.
+	ips := []string{ns.NewIP(), ns.NewIP()}
+	slices.Sort(ips)
+	stalled := ns.StartActivator(cluster.ActivatorOptions{Steer: true, Proxy: proxy, Args: []string{"--advertise", ips[0]}})
+	other := ns.StartActivator(steerWith("--advertise", ips[1]))
+	stalled.IP, other.IP = ips[0], ips[1]
 	untouched := waitListed(t, ns, "web", stalled, other)
+	require.True(t, leads(stalled))
 
 	isLease := apiproxy.Resource("leases")
 	proxy.StallWatches(isLease)
 	want := len(proxy.Calls(isLease)) + 6
 	testenv.Until(t, "more renewals than a Lease lasts", func() bool { return len(proxy.Calls(isLease)) >= want })
+	asleep(ns, "meanwhile")
+	waitListed(t, ns, "meanwhile", stalled, other)
+
 	proxy.Restore()
 	asleep(ns, "later")
 	waitListed(t, ns, "later", stalled, other)

@@ -20,6 +20,7 @@ const (
 	listeningAnnotation = "http-activator/listening"
 	refusedAnnotation   = "http-activator/refused"
 	leavingAnnotation   = "http-activator/leaving"
+	staleAnnotation     = "http-activator/stale"
 	userAnnotation      = "http-activator/user"
 	groupsAnnotation    = "http-activator/groups"
 	holdAnnotation      = "http-activator/default-hold-timeout"
@@ -58,6 +59,8 @@ type statement struct {
 	// something else on the replica's host has taken. Each is a portSet's text.
 	listening, refused string
 	leaving            bool
+	// stale is set while its watch of the Leases has stalled, and it cannot lead.
+	stale bool
 }
 
 // replica is an activator as its Lease describes it.
@@ -83,6 +86,7 @@ func readLease(lease *coordinationv1.Lease) *replica {
 			listening:  lease.Annotations[listeningAnnotation],
 			refused:    lease.Annotations[refusedAnnotation],
 			leaving:    lease.Annotations[leavingAnnotation] == "true",
+			stale:      lease.Annotations[staleAnnotation] == "true",
 		},
 	}
 	read.renewed = valueOf(lease.Spec.RenewTime).Time
@@ -103,10 +107,6 @@ func (s statement) writeTo(lease *coordinationv1.Lease, holder string) {
 	for i, address := range s.addresses {
 		addresses[i] = address.String()
 	}
-	leaving := ""
-	if s.leaving {
-		leaving = "true"
-	}
 	metav1.SetMetaDataLabel(&lease.ObjectMeta, kube.SteeringLabel, strconv.FormatBool(s.steers()))
 	for key, value := range map[string]string{
 		addressesAnnotation:       strings.Join(addresses, ","),
@@ -114,7 +114,8 @@ func (s statement) writeTo(lease *coordinationv1.Lease, holder string) {
 		kube.ReleasedAnnotation:   strings.Join(s.released, ","),
 		listeningAnnotation:       s.listening,
 		refusedAnnotation:         s.refused,
-		leavingAnnotation:         leaving,
+		leavingAnnotation:         flagText(s.leaving),
+		staleAnnotation:           flagText(s.stale),
 		userAnnotation:            s.User,
 		groupsAnnotation:          strings.Join(s.Groups, ","),
 		holdAnnotation:            s.HoldTimeout.String(),
@@ -153,13 +154,24 @@ func (r *replica) seemsAlive() bool {
 
 // compareSeniority puts the replica that should lead first.
 func compareSeniority(a, b *replica) int {
+	return cmp.Or(falseFirst(a.stale, b.stale), falseFirst(a.leaving, b.leaving), a.joined.Compare(b.joined), strings.Compare(a.name, b.name))
+}
+
+func falseFirst(a, b bool) int {
 	switch {
-	case a.leaving && !b.leaving:
+	case a == b:
+		return 0
+	case a:
 		return 1
-	case b.leaving && !a.leaving:
-		return -1
 	}
-	return cmp.Or(a.joined.Compare(b.joined), strings.Compare(a.name, b.name))
+	return -1
+}
+
+func flagText(set bool) string {
+	if set {
+		return "true"
+	}
+	return ""
 }
 
 func splitList(text string) []string {

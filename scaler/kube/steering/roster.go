@@ -75,7 +75,7 @@ func silenceAtFirstSight(seen *replica, now time.Time) time.Duration {
 }
 
 func sameStanding(a, b *replica) bool {
-	return a.joined.Equal(b.joined) && a.leaving == b.leaving && slices.Equal(a.addresses, b.addresses) &&
+	return a.joined.Equal(b.joined) && a.leaving == b.leaving && a.stale == b.stale && slices.Equal(a.addresses, b.addresses) &&
 		slices.Equal(a.namespaces, b.namespaces) && slices.Equal(a.released, b.released)
 }
 
@@ -95,6 +95,9 @@ func (r *roster) echo(now time.Time) (resumed bool) {
 func (r *roster) current(now time.Time) bool {
 	return now.Sub(r.echoed) < leaseDuration
 }
+
+// stale reports whether the watch has worked, and does no more.
+func (r *roster) stale(now time.Time) bool { return !r.echoed.IsZero() && !r.current(now) }
 
 // silent returns the replicas whose Leases should be deleted.
 func (r *roster) silent() (dead []*replica) {
@@ -140,6 +143,10 @@ func (c crew) hasReleased(namespace string) bool {
 
 func (c crew) refuses(port uint16) bool {
 	return slices.ContainsFunc(c, func(m *member) bool { return !m.leaving && m.taken.has(port) })
+}
+
+func (c crew) hasOpen(port uint16) bool {
+	return slices.ContainsFunc(c, func(m *member) bool { return m.open.has(port) })
 }
 
 // listeningOn returns the addresses of the members that stay, and have all the
