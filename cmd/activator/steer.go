@@ -72,14 +72,13 @@ func (k *kubernetes) addSteering(client *apiclient.Client, controlling *kube.Opt
 	if err != nil {
 		return nil, err
 	}
-	options.LeaseNamespace, options.HoldTimeout = leaseNamespace, d.config.Defaults.HoldTimeout
+	options.LeaseNamespace, options.HoldTimeout, options.IsMain = leaseNamespace, d.config.Defaults.HoldTimeout, controlling.Own
 	steerer := steering.New(client, d.server, options)
 	d.readiness = append(d.readiness, steerer.Ready)
 	d.beforeDrain = append(d.beforeDrain, func() { steerer.Leave(k.ctx) })
 
-	isMain := controlling.Own
 	controlling.Steered = true
-	controlling.Own = func(address netip.AddrPort) bool { return isMain(address) || steerer.Owns(address) }
+	controlling.Own = func(address netip.AddrPort) bool { return options.IsMain(address) || steerer.Owns(address) }
 	return func(controller *kube.Controller, routes *cluster.Watcher) {
 		controller.Subscribe(steerer.Changed)
 		routes.OnPodPorts(steerer.Changed)

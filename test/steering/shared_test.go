@@ -47,6 +47,11 @@ func TestRoutesWithANumericTargetPortShareThatPort(t *testing.T) {
 			traffic.Request{To: address, Host: "unknown.test"}.Send().Require(t, http.StatusNotFound)
 			assert.Equal(t, "hello from two\n", traffic.Request{To: address, Host: "route." + two.Host}.Send().Require(t, http.StatusOK).Body)
 			requireAsleep(t, one, replica)
+			if ownListener {
+				assert.Empty(t, replica.Logs("a Service is not fully steered"))
+			} else {
+				replica.WaitLog(one.Key, "give --listen another port")
+			}
 
 			// No route matches these: the router has rewritten the path, or there was no router.
 			for _, host := range []string{"route." + one.Host, one.ClusterIP(), "one." + ns.Name + ".svc.cluster.local"} {

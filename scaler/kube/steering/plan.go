@@ -30,10 +30,12 @@ type planner struct {
 	service kube.ServiceInfo
 	// numeric holds the numbers by which Routes name the Service's ports.
 	numeric []int
-	stored  []*slice
-	crew    crew
-	ledger  *ledger
-	now     time.Time
+	// isMain reports whether a port is that of this replica's main listener.
+	isMain func(port uint16) bool
+	stored []*slice
+	crew   crew
+	ledger *ledger
+	now    time.Time
 
 	// notes say what falls short, for the log.
 	notes []string
@@ -58,6 +60,11 @@ func (p *planner) plan() (wanted []*slice) {
 	if len(common) == 0 {
 		p.notef("it is left alone, because it is %v and no replica advertises such an address", p.service.IPFamilies)
 		return nil
+	}
+	for _, family := range p.service.IPFamilies {
+		if !slices.Contains(common, discoveryv1.AddressType(family)) {
+			p.notef("its %s callers are not covered, because no replica advertises such an address", family)
+		}
 	}
 	ports := p.ports()
 	if len(ports) == 0 {
@@ -116,6 +123,10 @@ func (p *planner) sharedPort(port kube.ServicePort, c claim) (uint16, bool) {
 		p.notef("a Route's targetPort is %d, which a replica cannot share: name the port in the Route instead", number)
 		return 0, false
 	}
+	if p.isMain(number) {
+		p.notef("a Route's targetPort is %d, the main listener's port, where callers of the cluster IP and rewritten paths get 404: "+
+			"give --listen another port, or name the port in the Route", number)
+	}
 	return number, true
 }
 
@@ -128,12 +139,18 @@ func (p *planner) ownPort(c claim) uint16 {
 			}
 		}
 	}
-	port, ok := p.ledger.allot(c, p.crew.refuses, p.now)
+	port, ok := p.ledger.allot(c, p.unusable, p.now)
 	if !ok {
 		p.starved = true
 		p.notef("no port of %s is free for its port %q: widen --steer-ports", p.ledger.ports, c.portName)
 	}
 	return port
+}
+
+// unusable covers what the ledger cannot know. A replica that serves more
+// namespaces than this one has ports open for slices that we never see.
+func (p *planner) unusable(port uint16) bool {
+	return firewalled.contains(port) || p.crew.refuses(port) || p.crew.hasOpen(port)
 }
 
 func (p *planner) notef(format string, args ...any) {

@@ -24,16 +24,28 @@ func memberAt(listening, refused string, at ...string) *member {
 }
 
 func newPlanner(members ...*member) *planner {
-	return &planner{crew: members, ledger: newLedger(DefaultPorts), now: time.Now(), service: kube.ServiceInfo{
+	return &planner{isMain: func(uint16) bool { return false }, crew: members, ledger: newLedger(DefaultPorts), now: time.Now(), service: kube.ServiceInfo{
 		Namespace: "n", Name: "web", UID: "uid", Served: true, IPFamilies: []corev1.IPFamily{corev1.IPv4Protocol},
 		Ports: []kube.ServicePort{{Name: "http", PodPort: 8080, AppProtocol: "kubernetes.io/h2c"}, {Name: "https", PodPort: 8443}},
 	}}
+}
+
+// store gives the Service a slice with these ports.
+func (p *planner) store(http, https uint16) {
+	p.stored = []*slice{sliceOn("web", slicePort{name: "http", number: http}, slicePort{name: "https", number: https})}
+	p.ledger.replace(nil, p.stored[0], p.now)
+}
+
+func (p *planner) numbers() []uint16 {
+	ports := p.plan()[0].ports
+	return []uint16{ports[0].number, ports[1].number}
 }
 
 func TestOnlyReplicasThatListenOnEveryPortAreListed(t *testing.T) {
 	leaving := memberAt("20000-20001", "", "10.0.0.4")
 	leaving.leaving = true
 	p := newPlanner(memberAt("20000-20001", "", "10.0.0.2"), memberAt("20000", "", "10.0.0.3"), leaving)
+	p.store(20000, 20001)
 	assert.Equal(t, addresses("10.0.0.2"), p.plan()[0].addresses)
 
 	p.service.HasReadyPod = true
@@ -45,6 +57,7 @@ func TestOnlyReplicasThatListenOnEveryPortAreListed(t *testing.T) {
 func TestEachCommonFamilyHasASliceThatReadsBackTheSame(t *testing.T) {
 	p := newPlanner(memberAt("1-65535", "", "10.0.0.2", "fd00::2"))
 	p.service.IPFamilies, p.numeric = []corev1.IPFamily{corev1.IPv6Protocol, corev1.IPv4Protocol}, []int{8080}
+	p.store(20000, 20001)
 	wanted := p.plan()
 	require.Len(t, wanted, 2)
 	assert.Equal(t, addresses("fd00::2"), wanted[1].addresses)
@@ -58,13 +71,30 @@ func TestEachCommonFamilyHasASliceThatReadsBackTheSame(t *testing.T) {
 	assert.Contains(t, p.notes[0], "no replica advertises")
 }
 
+func TestAFamilyThatIsLeftOutIsReported(t *testing.T) {
+	p := newPlanner(memberAt("", "", "10.0.0.2"))
+	p.service.IPFamilies = []corev1.IPFamily{corev1.IPv6Protocol, corev1.IPv4Protocol}
+	assert.Len(t, p.plan(), 1)
+	require.Len(t, p.notes, 1)
+	assert.Contains(t, p.notes[0], "IPv6")
+}
+
+func TestAPortThatLeadsToAnUnseenServiceIsNotHandedOut(t *testing.T) {
+	p := newPlanner(memberAt("", "", "10.0.0.2"), memberAt("20000-20001", "", "10.0.0.3"))
+	assert.Equal(t, []uint16{20002, 20003}, p.numbers())
+	assert.Empty(t, p.plan()[0].addresses)
+}
+
+func TestThePortsThatOpenShiftBlocksAreNotHandedOut(t *testing.T) {
+	p := newPlanner(memberAt("", "", "10.0.0.2"))
+	p.ledger.replace(nil, sliceOn("earlier", slicePort{number: 22621}), p.now)
+	assert.Equal(t, []uint16{22622, 22625}, p.numbers())
+}
+
 func TestARecordedPortStaysUnlessItCannotBeHad(t *testing.T) {
-	stored := sliceOn("web", slicePort{name: "http", number: 25000}, slicePort{name: "https", number: 25001})
 	numbers := func(p *planner) []uint16 {
-		p.stored = []*slice{stored}
-		p.ledger.replace(nil, stored, p.now)
-		ports := p.plan()[0].ports
-		return []uint16{ports[0].number, ports[1].number}
+		p.store(25000, 25001)
+		return p.numbers()
 	}
 	assert.Equal(t, []uint16{25000, 25001}, numbers(newPlanner(memberAt("", "", "10.0.0.2"))))
 	assert.Equal(t, []uint16{25000, 25002}, numbers(newPlanner(memberAt("", "25001", "10.0.0.2"))))

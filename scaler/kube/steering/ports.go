@@ -14,6 +14,10 @@ type PortRange struct{ First, Last uint16 }
 // DefaultPorts lies below both the NodePorts and Linux's ephemeral ports.
 var DefaultPorts = PortRange{First: 20000, Last: 29999}
 
+// firewalled is where OpenShift serves its machines' configuration. It rejects
+// connections to these ports on every address, a pod's too.
+var firewalled = PortRange{First: 22623, Last: 22624}
+
 // ParsePortRange reads "20000-29999", or a single port.
 func ParsePortRange(text string) (PortRange, error) {
 	firstText, lastText, isRun := strings.Cut(text, "-")

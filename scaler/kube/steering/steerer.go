@@ -29,6 +29,8 @@ type Options struct {
 	Addresses []netip.Addr
 	// Ports is where the Services' own ports come from.
 	Ports PortRange
+	// IsMain reports whether an address leads to the main listener.
+	IsMain func(netip.AddrPort) bool
 	// LeaseNamespace is where the replicas meet.
 	LeaseNamespace string
 	// Linger is how long routers may take to follow a slice.
@@ -165,4 +167,8 @@ func (s *Steerer) Owns(address netip.AddrPort) bool {
 
 func (s *Steerer) isOwn(address netip.Addr) bool {
 	return slices.Contains(s.options.Addresses, address)
+}
+
+func (s *Steerer) isMain(port uint16) bool {
+	return slices.ContainsFunc(s.options.Addresses, func(address netip.Addr) bool { return s.options.IsMain(netip.AddrPortFrom(address, port)) })
 }

@@ -62,7 +62,7 @@ func (s *Steerer) planFor(key string) (*planner, []*slice) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	p := &planner{service: service, numeric: numeric, crew: s.roster.crew(namespace), ledger: s.ledger, now: now}
+	p := &planner{service: service, numeric: numeric, isMain: s.isMain, crew: s.roster.crew(namespace), ledger: s.ledger, now: now}
 	for _, family := range families {
 		if stored := s.slices[sliceName(key, family)]; stored != nil {
 			p.stored = append(p.stored, stored)
