@@ -31,7 +31,7 @@ func newIdleCommand() *cobra.Command {
 				}
 				for _, outcome := range r.snapshot.Idle(r.ctx, r.names, settle, settling) {
 					r.report(outcome, "idled", "%s from %d to 0", "already idle")
-					r.reportSiblings(outcome)
+					r.remark(outcome)
 				}
 			})
 		},
@@ -41,8 +41,12 @@ func newIdleCommand() *cobra.Command {
 	return command
 }
 
-func (r *scaleRun) reportSiblings(outcome kube.Outcome) {
+func (r *scaleRun) remark(outcome kube.Outcome) {
+	out := r.command.OutOrStdout()
 	if len(outcome.Siblings) > 0 {
-		_, _ = fmt.Fprintf(r.command.OutOrStdout(), "  the same record is on: %s\n", strings.Join(outcome.Siblings, ", "))
+		_, _ = fmt.Fprintf(out, "  the same record is on: %s\n", strings.Join(outcome.Siblings, ", "))
+	}
+	if outcome.Stranded {
+		_, _ = fmt.Fprintln(out, "  no request will wake it: it has no idle record, and is not opted in")
 	}
 }

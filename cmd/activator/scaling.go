@@ -64,7 +64,9 @@ func (f *scaleFlags) run(command *cobra.Command, args []string, do func(*scaleRu
 	r := &scaleRun{ctx: ctx, command: command, client: client, namespace: cmp.Or(f.namespace, client.DefaultNamespace), dryRun: f.dryRun}
 	for _, arg := range args {
 		// People copy names from `kubectl get -o name`.
-		r.names = append(r.names, strings.TrimPrefix(strings.TrimPrefix(arg, "service/"), "svc/"))
+		if name := strings.TrimPrefix(strings.TrimPrefix(arg, "service/"), "svc/"); !slices.Contains(r.names, name) {
+			r.names = append(r.names, name)
+		}
 	}
 	if r.snapshot, err = kube.ReadNamespace(ctx, client, r.namespace); err != nil {
 		return err

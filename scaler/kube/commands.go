@@ -23,8 +23,12 @@ type Outcome struct {
 	Scaled []Target
 	// Siblings names the other Services that lose their pods, and got the record too.
 	Siblings []string
+	// Stranded is set if it was at zero already, with nothing that lets a request wake it.
+	Stranded bool
 	Err      error
 }
+
+var errInterrupted = errors.New("interrupted before the scale-down")
 
 // DryRun makes the server check each write of Idle and Wake, and keep none.
 func (s *Snapshot) DryRun() { s.dryRun = []string{metav1.DryRunAll} }
@@ -36,32 +40,27 @@ func (s *Snapshot) Idle(ctx context.Context, names []string, settle time.Duratio
 	i := s.newIdling(s.namespace)
 	outcomes := make([]Outcome, len(names))
 	for n, name := range names {
-		outcomes[n].Service = name
-		outcomes[n].Scaled, outcomes[n].Err = s.include(ctx, i, name)
+		o := &outcomes[n]
+		o.Service = name
+		if o.Scaled, o.Err = s.include(ctx, i, name); o.Err == nil && len(o.Scaled) == 0 {
+			found, _ := s.Inspect(name)
+			o.Stranded = !found.Wakeable
+		}
 	}
 	if len(i.targets) == 0 {
 		return outcomes
 	}
 	err := s.carryOut(ctx, i, settle, settling)
 	for n := range outcomes {
-		o := &outcomes[n]
-		if len(o.Scaled) == 0 {
-			continue
+		if o := &outcomes[n]; len(o.Scaled) > 0 {
+			s.conclude(ctx, i, o, err)
 		}
-		if o.Err = err; err != nil {
-			o.Scaled = nil
-			continue
-		}
-		for _, other := range i.services() {
-			if name := other.key.Name; name != o.Service && (Record{Targets: i.shares[name]}).namesAny(o.Scaled) {
-				o.Siblings = append(o.Siblings, name)
-			}
-		}
-		s.note(ctx, o.Service, eventIdled, "Scaled "+Describe(o.Scaled, "%s from %d to 0")+" for activator idle")
 	}
 	return outcomes
 }
 
+// include tries a Service's writes by themselves first, so that one which the
+// server refuses does not stop the others.
 func (s *Snapshot) include(ctx context.Context, i *idling, name string) ([]Target, error) {
 	ctx, cancel := context.WithTimeout(ctx, callLimit)
 	defer cancel()
@@ -76,7 +75,29 @@ func (s *Snapshot) include(ctx context.Context, i *idling, name string) ([]Targe
 	if err != nil {
 		return nil, err
 	}
-	return i.include(ctx, f.service, candidates)
+	up, err := s.scalable(ctx, s.namespace, candidates)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.trial().newIdling(s.namespace).include(f.service, up).mark(ctx); err != nil {
+		return nil, err
+	}
+	i.include(f.service, up)
+	return up, nil
+}
+
+// conclude turns what was planned for a Service into what was done.
+func (s *Snapshot) conclude(ctx context.Context, i *idling, o *Outcome, err error) {
+	down, refusal := i.outcome(o.Scaled)
+	if o.Scaled, o.Err = down, errors.Join(refusal, err); len(down) == 0 {
+		return
+	}
+	for _, other := range i.services() {
+		if name := other.key.Name; name != o.Service && i.loses(name, down) {
+			o.Siblings = append(o.Siblings, name)
+		}
+	}
+	s.note(ctx, o.Service, eventIdled, "Scaled "+Describe(down, "%s from %d to 0")+" for activator idle")
 }
 
 func (s *Snapshot) carryOut(ctx context.Context, i *idling, settle time.Duration, settling func()) error {
@@ -101,6 +122,9 @@ func (s *Snapshot) carryOut(ctx context.Context, i *idling, settle time.Duration
 				err = nil
 			}
 		}
+		if errors.Is(err, context.Canceled) {
+			err = errInterrupted
+		}
 		if err != nil {
 			return errors.Join(err, i.undo(ctx))
 		}
@@ -113,7 +137,7 @@ func (s *Snapshot) carryOut(ctx context.Context, i *idling, settle time.Duration
 
 // note leaves an Event if the caller may. The command's result does not hang on it.
 func (s *Snapshot) note(ctx context.Context, name, reason, message string) {
-	ctx, cancel := context.WithTimeout(ctx, callLimit)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callLimit)
 	defer cancel()
 	if service := s.catalog.service(s.key(name)); service != nil && s.dryRun == nil {
 		_ = s.writeEvent(ctx, newEvent(service, "", reason, message))
@@ -123,6 +147,7 @@ func (s *Snapshot) note(ctx context.Context, name, reason, message string) {
 // Wake restores the Services, and those that they are woken with. It needs no
 // opt-in: the caller's own rights decide.
 func (s *Snapshot) Wake(ctx context.Context, names []string) (outcomes []Outcome) {
+	var allWoken []Target
 	for queue := slices.Clone(names); len(queue) > 0; queue = queue[1:] {
 		name := queue[0]
 		if slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Service == name }) {
@@ -133,6 +158,9 @@ func (s *Snapshot) Wake(ctx context.Context, names []string) (outcomes []Outcome
 		if err == nil {
 			woken, err = s.wake(ctx, f)
 		}
+		// A dry run would wake a shared workload once for each of its Services.
+		woken = slices.DeleteFunc(woken, func(t Target) bool { return indexOf(allWoken, t) >= 0 })
+		allWoken = append(allWoken, woken...)
 		outcomes = append(outcomes, Outcome{Service: name, Scaled: woken, Err: err})
 		if f != nil && !f.paused {
 			policy, _ := f.policy(routes.DefaultPolicy())
@@ -174,25 +202,30 @@ func (s *Snapshot) wake(ctx context.Context, f *facts) ([]Target, error) {
 }
 
 // AwaitReady returns once a Service has a ready pod. If ctx ends first, the
-// error has diagnose's finding.
+// error has diagnose's finding. It looks once even if ctx has ended already.
 func (s *Snapshot) AwaitReady(ctx context.Context, name string, diagnose Diagnose) error {
-	for {
-		_, err := s.rereadSlices(ctx, s.key(name))
-		found, _ := s.Inspect(name)
-		if found.HasReadyPod {
-			return nil
-		}
-		if sleep(ctx, readyPoll) == nil {
-			continue
-		}
-		looking, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookLimit)
-		defer cancel()
-		if obstacle := diagnose(looking, found.ServiceInfo, found.Plan.Targets); obstacle != nil {
-			return fmt.Errorf("no pod is ready in time: %w", obstacle)
-		}
-		if err != nil && !errors.Is(err, ctx.Err()) {
-			return err
-		}
-		return errors.New("no pod is ready in time")
+	found, err := s.lookAgain(ctx, name)
+	for !found.HasReadyPod && sleep(ctx, readyPoll) == nil {
+		found, err = s.lookAgain(ctx, name)
 	}
+	if found.HasReadyPod {
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lookLimit)
+	defer cancel()
+	if obstacle := diagnose(ctx, found.ServiceInfo, found.Plan.Targets); obstacle != nil {
+		return fmt.Errorf("no pod is ready in time: %w", obstacle)
+	}
+	return errors.New("no pod is ready in time")
+}
+
+func (s *Snapshot) lookAgain(ctx context.Context, name string) (Inspection, error) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callLimit)
+	defer cancel()
+	_, err := s.rereadSlices(ctx, s.key(name))
+	found, _ := s.Inspect(name)
+	return found, err
 }

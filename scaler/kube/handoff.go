@@ -130,7 +130,7 @@ func (i *idling) scaleDownInSteps(ctx context.Context) error {
 		time.Sleep(stepPause)
 	}
 	err := i.scaleDown(ctx)
-	if err != nil && stepped {
+	if _, refusal := i.outcome([]Target{first}); refusal != nil && stepped {
 		change(first.Replicas-1, first.Replicas)
 	}
 	return err

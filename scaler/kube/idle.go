@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"github.com/http-activator/activator/routes"
 	"github.com/http-activator/activator/scaler"
 )
 
@@ -46,16 +47,20 @@ func (b *backend) idle(ctx context.Context, commit func() bool) error {
 	if ready, err := b.clearToIdle(ctx, i, use); !ready || !commit() {
 		return errors.Join(err, i.undo(ctx))
 	}
-	if err := i.scaleDown(ctx); err != nil {
-		return err
+	err = i.scaleDown(ctx)
+	down, refusal := i.outcome(i.targets)
+	if len(down) > 0 {
+		c.event(f.service, eventIdled, "Scaled "+Describe(down, "%s from %d to 0")+" after "+routes.FormatDuration(b.quietTime())+" of quiet")
 	}
-	c.event(f.service, eventIdled, "Scaled "+Describe(i.targets, "%s from %d to 0")+" after "+b.quietTime().String()+" of quiet")
+	if refusal != nil {
+		return refusal
+	}
 	if now := c.catalog.facts(b.key); now != nil {
 		b.entry.locked(func() { b.entry.doubt.all(now, time.Now()) })
 	}
 	b.entry.refresh()
 	c.queue.Add(b.key)
-	return nil
+	return err
 }
 
 func (b *backend) quietTime() time.Duration { return time.Duration(b.idleAfter.Load()) }
@@ -68,11 +73,12 @@ func (b *backend) prepare(ctx context.Context, f *facts) (*idling, error) {
 	if err != nil {
 		return nil, err
 	}
-	i := b.controller.newIdling(b.key.Namespace)
-	i.yields = true
-	if _, err := i.include(ctx, f.service, candidates); err != nil {
+	up, err := b.controller.scalable(ctx, b.key.Namespace, candidates)
+	if err != nil {
 		return nil, err
 	}
+	i := b.controller.newIdling(b.key.Namespace).include(f.service, up)
+	i.yields = true
 	return i, i.mark(ctx)
 }
 

@@ -29,6 +29,8 @@ type idling struct {
 	// yields makes it give way to another's new record, instead of replacing it.
 	yields  bool
 	written []overwrite
+	// fates holds the error of each target's scale-down, once that has been tried.
+	fates map[ref]error
 }
 
 type overwrite struct {
@@ -40,26 +42,35 @@ func (c *cluster) newIdling(namespace string) *idling {
 	return &idling{cluster: c, namespace: namespace, shares: map[string][]Target{}}
 }
 
-// include adds those of a Service's workloads that are up, and returns them. It
-// adds none unless the server would let them all be scaled.
-func (i *idling) include(ctx context.Context, s *service, candidates []Target) (up []Target, err error) {
-	trial := cluster{client: i.client, catalog: i.catalog, dryRun: []string{metav1.DryRunAll}}
+// trial is the same cluster, with writes that the server checks and does not keep.
+func (c *cluster) trial() *cluster {
+	return &cluster{client: c.client, catalog: c.catalog, dryRun: []string{metav1.DryRunAll}}
+}
+
+// scalable returns those of the candidates that are up, with their counts, if
+// the server would let them all be scaled to zero.
+func (c *cluster) scalable(ctx context.Context, namespace string, candidates []Target) (up []Target, err error) {
 	for _, candidate := range candidates {
-		result := trial.swapScale(ctx, i.namespace, candidate, 0)
+		result := c.trial().swapScale(ctx, namespace, candidate, 0)
 		if result.err != nil {
 			return nil, result.err
 		}
-		if target := result.Target; result.written && indexOf(up, target) < 0 {
-			up = append(up, Target{Group: target.Group, Kind: target.Kind, Name: target.Name, Replicas: result.Desired})
+		if target := result.Target; result.written {
+			up = withTarget(up, Target{Group: target.Group, Kind: target.Kind, Name: target.Name, Replicas: result.Desired})
 		}
 	}
+	return up, nil
+}
+
+// include adds workloads of a Service, and every Service in front of them.
+func (i *idling) include(s *service, up []Target) *idling {
 	for _, target := range up {
 		i.targets = withTarget(i.targets, target)
 		for _, name := range i.catalog.sharing(s, target) {
 			i.shares[name] = withTarget(i.shares[name], target)
 		}
 	}
-	return up, nil
+	return i
 }
 
 func withTarget(targets []Target, target Target) []Target {
@@ -146,21 +157,40 @@ func (i *idling) undo(ctx context.Context) error {
 }
 
 // scaleDown is not cut short by ctx: half an idling is worse than either end.
+// Its error is about the records. How the workloads fared, outcome tells.
 func (i *idling) scaleDown(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), callLimit)
 	defer cancel()
-	results := together(i.targets, func(t Target) swapped { return i.swapScale(ctx, i.namespace, t, 0) })
-	var errs []error
-	for _, result := range results {
-		errs = append(errs, result.err)
+	i.fates = map[ref]error{}
+	var maybeDown []Target
+	for n, result := range together(i.targets, func(t Target) swapped { return i.swapScale(ctx, i.namespace, t, 0) }) {
+		if i.fates[i.targets[n].in(i.namespace)] = result.err; result.err == nil || result.unsure {
+			maybeDown = append(maybeDown, i.targets[n])
+		}
 	}
-	if !slices.ContainsFunc(results, func(r swapped) bool { return r.err == nil || r.unsure }) {
-		return errors.Join(firstError(errs), i.undo(ctx))
+	if i.dryRun != nil {
+		return nil
 	}
-	if i.dryRun == nil {
-		errs = append(errs, i.mend(ctx))
+	// A Service that keeps all its pods loses its record again.
+	i.written = slices.DeleteFunc(i.written, func(o overwrite) bool { return i.loses(o.record.Service, maybeDown) })
+	return errors.Join(i.undo(ctx), i.mend(ctx))
+}
+
+// loses reports whether a Service is in front of any of the targets.
+func (i *idling) loses(service string, targets []Target) bool {
+	return Record{Targets: i.shares[service]}.namesAny(targets)
+}
+
+// outcome returns those of the targets that were scaled down, and why one was not.
+func (i *idling) outcome(targets []Target) (down []Target, refusal error) {
+	for _, target := range targets {
+		if err, tried := i.fates[target.in(i.namespace)]; err != nil {
+			refusal = err
+		} else if tried {
+			down = append(down, target)
+		}
 	}
-	return firstError(errs)
+	return down, refusal
 }
 
 // mend writes a record again if it was cleared on the way, by a waker that took

@@ -89,6 +89,10 @@ func TestDryRunWritesNothing(t *testing.T) {
 	assert.Zero(t, web.Replicas())
 	assert.Equal(t, version, ns.Service("web").ResourceVersion)
 	assert.Empty(t, ns.Events("web", "Woken"))
+
+	addSibling(ns, cluster.App{Name: "web"}, "admin")
+	dry := succeed(t, ns, "wake", "--dry-run", "web", "admin")
+	assert.Equal(t, succeed(t, ns, "wake", "web", "admin"), strings.ReplaceAll(dry, " (dry run)", ""))
 }
 
 func TestDryRunFailsJustAsTheRealRunDoes(t *testing.T) {
@@ -121,13 +125,46 @@ func TestOneBadNameDoesNotStopTheOthers(t *testing.T) {
 	assert.Zero(t, web.Replicas())
 }
 
+// afterRecords calls run once `idle` has tried and then written so many records.
+func afterRecords(proxy *apiproxy.Proxy, records int, run func()) {
+	recordWrite := func(call apiproxy.Call) bool { return call.Method == "PATCH" }
+	for range 2*records - 1 {
+		proxy.AfterNext(recordWrite, func() {})
+	}
+	proxy.AfterNext(recordWrite, run)
+}
+
+func TestEachServiceIsReportedByWhatBecameOfIt(t *testing.T) {
+	ns := newNamespace(t)
+	locked, late := ns.Deploy(cluster.App{Name: "locked", Replicas: 1}), ns.Deploy(cluster.App{Name: "late", Replicas: 1})
+	web := ns.Deploy(cluster.App{Name: "web", Replicas: 1}).WaitReady(1)
+	ns.Deploy(cluster.App{Name: "stopped"})
+	proxy := ns.APIProxy()
+	kubeconfig := ns.ActivatorKubeconfig(cluster.ActivatorOptions{Proxy: proxy})
+	writeOf := func(suffix string) apiproxy.Match {
+		return func(call apiproxy.Call) bool { return call.Method != "GET" && strings.HasSuffix(call.Path, suffix) }
+	}
+	proxy.Fail(writeOf("/services/locked"), 403, 1)
+	afterRecords(proxy, 2, func() { proxy.Fail(writeOf("/late/scale"), 403, 1) })
+
+	result := ns.RunActivator("idle", "--kubeconfig", kubeconfig, "locked", "late", "web", "svc/web", "stopped")
+
+	assert.Equal(t, 1, result.ExitCode)
+	assert.Equal(t, web.Key+" idled: Deployment.apps/web from 1 to 0\n"+
+		ns.Key("stopped")+" already idle\n  no request will wake it: it has no idle record, and is not opted in\n", result.Stdout)
+	assert.Regexp(t, "^.*/locked: forbidden: no permission to write the idle record.*\n.*/late: forbidden: no permission to scale.*\n$", result.Stderr)
+	assert.Equal(t, []int{1, 1, 0}, []int{locked.Replicas(), late.Replicas(), web.Replicas()})
+	assert.Empty(t, ns.Service("late").Annotations)
+	assert.NotEmpty(t, ns.Service("web").Annotations[unidleTargets])
+	assert.Len(t, ns.Events("web", "Idled"), 1)
+}
+
 func TestARefusedScaleDownTakesTheRecordBack(t *testing.T) {
 	ns := newNamespace(t)
 	web := ns.Deploy(cluster.App{Name: "web", Replicas: 1}).WaitReady(1)
 	proxy := ns.APIProxy()
 	kubeconfig := ns.ActivatorKubeconfig(cluster.ActivatorOptions{Proxy: proxy})
-	recordWrite := func(call apiproxy.Call) bool { return call.Method == "PATCH" }
-	proxy.AfterNext(recordWrite, func() { proxy.Fail(apiproxy.ScaleWrite, 403, 1) })
+	afterRecords(proxy, 1, func() { proxy.Fail(apiproxy.ScaleWrite, 403, 1) })
 
 	assert.Contains(t, fail(t, ns, "idle", "--kubeconfig", kubeconfig, "web"), "no permission to scale")
 
@@ -140,8 +177,7 @@ func TestARecordThatIsClearedBeforeTheScaleDownIsWrittenAgain(t *testing.T) {
 	web := ns.Deploy(cluster.App{Name: "web", Replicas: 2})
 	proxy := ns.APIProxy()
 	kubeconfig := ns.ActivatorKubeconfig(cluster.ActivatorOptions{Proxy: proxy})
-	recordWrite := func(call apiproxy.Call) bool { return call.Method == "PATCH" }
-	proxy.AfterNext(recordWrite, func() { ns.Kubectl("annotate", "service", "web", idledAt+"-", unidleTargets+"-") })
+	afterRecords(proxy, 1, func() { ns.Kubectl("annotate", "service", "web", idledAt+"-", unidleTargets+"-") })
 
 	succeed(t, ns, "idle", "--kubeconfig", kubeconfig, "web")
 
@@ -167,6 +203,21 @@ func TestWaitingForAWakeThatNeverEndsFails(t *testing.T) {
 
 	assert.Contains(t, fail(t, ns, "wake", "--wait", "--timeout", "500ms", "web"), "no pod is ready in time")
 	assert.Equal(t, 2, web.Replicas())
+}
+
+func TestAWakeThatUsesUpTheTimeDoesNotFailTheNext(t *testing.T) {
+	ns := newNamespace(t)
+	ns.Workload(cluster.App{Name: "stuck"}).Shut(podapp.Start)
+	ns.Deploy(cluster.App{Name: "stuck"})
+	web := ns.Deploy(cluster.App{Name: "web"})
+	proxy := ns.APIProxy()
+	kubeconfig := ns.ActivatorKubeconfig(cluster.ActivatorOptions{Proxy: proxy})
+	proxy.BeforeNext(apiproxy.Resource("pods"), func() { web.WaitReady(1) })
+
+	result := ns.RunActivator("wake", "--kubeconfig", kubeconfig, "--wait", "--timeout", "1ms", "stuck", "web")
+
+	assert.Contains(t, result.Stderr, "/stuck: no pod is ready in time")
+	assert.Contains(t, result.Stdout, web.Key+" ready")
 }
 
 func TestCommandsNameAnUnreachableServer(t *testing.T) {

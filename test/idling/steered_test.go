@@ -1,14 +1,19 @@
 package idling
 
 import (
+	"fmt"
+	"os"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/http-activator/activator/test/internal/apiproxy"
+	"github.com/http-activator/activator/test/internal/binary"
 	"github.com/http-activator/activator/test/internal/cluster"
 	"github.com/http-activator/activator/test/internal/podapp"
+	"github.com/http-activator/activator/test/internal/process"
 	"github.com/http-activator/activator/test/internal/testenv"
 	"github.com/http-activator/activator/test/internal/traffic"
 )
@@ -57,6 +62,33 @@ func TestAutomaticIdlingEntersTheSlicesBeforeItScalesDown(t *testing.T) {
 
 	waitReplicas(t, web, 0)
 	assert.True(t, <-listed, "in the slices when the scale-down began")
+}
+
+// pretendToSteer leaves the Lease of a steering replica that does nothing.
+func pretendToSteer(ns *cluster.Namespace) {
+	ns.Apply(fmt.Sprintf(`
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata: {name: hung, labels: {http-activator/steering: "true"}, annotations: {http-activator/namespaces: %s}}
+spec: {leaseDurationSeconds: 3600, renewTime: %q}
+`, ns.Name, time.Now().UTC().Format(metav1.RFC3339Micro)))
+}
+
+func TestIdleDoesNotScaleDownBeforeTheActivatorIsInTheSlices(t *testing.T) {
+	ns := newNamespace(t)
+	web := ns.Deploy(cluster.App{Name: "web", Replicas: 1})
+	pretendToSteer(ns)
+
+	interrupted := process.Start(t, binary.Command(t, "idle", "--kubeconfig", ns.Kubeconfig, "web"))
+	testenv.Until(t, "the record", func() bool { return ns.Service("web").Annotations[unidleTargets] != "" })
+	interrupted.Signal(os.Interrupt)
+	assert.Equal(t, 1, interrupted.Wait())
+	assert.Contains(t, interrupted.Output(), "interrupted before the scale-down")
+	assert.Empty(t, ns.Service("web").Annotations)
+
+	assert.Contains(t, fail(t, ns, "idle", "web"), "not-steered")
+	assert.Empty(t, ns.Service("web").Annotations)
+	assert.Equal(t, 1, web.Replicas())
 }
 
 func lists(ns *cluster.Namespace, service, address string) bool {
