@@ -73,7 +73,12 @@ func (s *Service) Status() Status {
 
 // Configure replaces the settings.
 func (s *Service) Configure(settings Settings) {
-	s.adjust(func(m *machine, _ time.Time) { m.settings = settings })
+	s.adjust(func(m *machine, _ time.Time) {
+		if settings.IdleAfter != m.settings.IdleAfter {
+			m.idleDeclined = nil
+		}
+		m.settings = settings
+	})
 }
 
 // Observe is how the backend says what it sees.

@@ -34,11 +34,12 @@ func (s *Service) NoteUse(at time.Time) {
 	}
 }
 
-// LastUse returns when the service was last used or woken: now, if it is in use.
+// LastUse returns when the service was last used or woken: now, if it is in use
+// or holds a request.
 func (s *Service) LastUse() time.Time {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.machine.inUse > 0 {
+	if s.machine.inUse > 0 || s.machine.pressure != Calm {
 		return time.Now()
 	}
 	return s.machine.lastUse

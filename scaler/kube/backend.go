@@ -1,7 +1,6 @@
 package kube
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"sync/atomic"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/http-activator/activator/routes"
 	"github.com/http-activator/activator/scaler"
-	"github.com/http-activator/activator/scaler/kube/internal/activity"
 )
 
 // backend is one Service as a scaler.Backend.
@@ -83,14 +81,7 @@ func (b *backend) observe(f *facts, info ServiceInfo) {
 		b.narrow(&seen)
 	}
 	b.service.Observe(seen)
-
-	// With no quiet time of its own, its use may still matter to a sibling.
-	quiet := cmp.Or(b.quietTime(), 24*time.Hour)
-	if f.activity == proxiedActivity && (seen.Up || info.HasReadyPod) {
-		b.controller.peers.Track(b.service, activity.Use{Service: b.key.String(), Quiet: quiet, Idling: info.Idling})
-	} else {
-		b.controller.peers.Untrack(b.service)
-	}
+	b.shareUse(f, info)
 }
 
 func (b *backend) observeAbsence() {

@@ -36,6 +36,10 @@ func (b *backend) idle(ctx context.Context, commit func() bool) error {
 	if f == nil || info.Idling || f.excluded() != "" || !info.Served && !b.named {
 		return nil
 	}
+	// Pods that are starting get the time that a request would, whoever woke them.
+	if !info.HasReadyPod && time.Since(b.service.LastUse()) < time.Duration(b.holdTimeout.Load()) {
+		return nil
+	}
 	use := b.usage(f)
 	if quiet, err := use.quiet(ctx, false); !quiet {
 		return err

@@ -8,34 +8,68 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/http-activator/activator/scaler"
+	"github.com/http-activator/activator/scaler/kube/internal/activity"
 )
 
-// confirmLimit outlasts the Lease of a replica that was killed.
-const confirmLimit = 20 * time.Second
+const (
+	// confirmLimit outlasts the Lease of a replica that was killed.
+	confirmLimit = 20 * time.Second
+	// siblingMemory is how long the use of a Service that is not idled by itself
+	// is kept, for the sibling that is.
+	siblingMemory = 24 * time.Hour
+)
+
+// family returns a Service, and after it the others that lead to its pods.
+func (c *catalog) family(f *facts) []*service {
+	family := []*service{f.service}
+	for _, target := range standingTargets(f.service, f.selected) {
+		for _, name := range c.sharing(f.service, target) {
+			s := c.service(types.NamespacedName{Namespace: f.key.Namespace, Name: name})
+			if s != nil && !slices.ContainsFunc(family, func(known *service) bool { return known.key == s.key }) {
+				family = append(family, s)
+			}
+		}
+	}
+	return family
+}
+
+// shareUse tells the other replicas of this one's requests, for as long as one
+// of them might idle the pods.
+func (b *backend) shareUse(f *facts, info ServiceInfo) {
+	c := b.controller
+	var family []*service
+	if f.up() || info.HasReadyPod {
+		family = c.catalog.family(f)
+	}
+	if !slices.ContainsFunc(family, func(s *service) bool { return s.activity != "" }) {
+		c.peers.Untrack(b.service)
+		return
+	}
+	use := activity.Use{Service: b.key.String(), Quiet: b.quietTime(), Idling: info.Idling}
+	if use.Quiet == 0 || f.activity == "" {
+		use.Quiet = siblingMemory
+	}
+	c.peers.Track(b.service, use)
+	for _, sibling := range family {
+		if f.activity != "" && sibling.activity == "" {
+			c.queue.Add(sibling.key) // Nothing else tells it that its use now matters.
+		}
+	}
+}
 
 // usage holds every source of a Service's use but its own requests here. Use of
 // a sibling counts, since the two share their pods.
 type usage struct {
 	backend *backend
-	// signals are the Service, and those siblings that have an activity signal.
-	signals []*service
+	family  []*service
 	// local are the other services of this process that lead to the same pods.
 	local []*scaler.Service
 }
 
 func (b *backend) usage(f *facts) usage {
-	c := b.controller
-	u, names := usage{backend: b, signals: []*service{f.service}}, []string{b.key.Name}
-	for _, target := range standingTargets(f.service, f.selected) {
-		names = append(names, c.catalog.sharing(f.service, target)...)
-	}
-	slices.Sort(names)
-	for _, name := range slices.Compact(names) {
-		key := types.NamespacedName{Namespace: b.key.Namespace, Name: name}
-		if s := c.catalog.service(key); s != nil && key != b.key && s.activity != "" {
-			u.signals = append(u.signals, s)
-		}
-		u.local = append(u.local, c.attached(key, b)...)
+	u := usage{backend: b, family: b.controller.catalog.family(f)}
+	for _, s := range u.family {
+		u.local = append(u.local, b.controller.attached(s.key, b)...)
 	}
 	return u
 }
@@ -56,45 +90,67 @@ func (c *Controller) attached(key types.NamespacedName, except *backend) (servic
 	return services
 }
 
-// quiet reports whether there has been no use for the whole quiet time.
+// quiet reports whether there has been no use for the whole quiet time. With
+// confirm, it waits to hear from every other replica.
 func (u usage) quiet(ctx context.Context, confirm bool) (bool, error) {
-	b, uses := u.backend, []time.Time{}
-	for _, s := range u.signals {
-		last, err := b.controller.lastUse(ctx, s, b.quietTime(), confirm)
-		if err != nil {
-			return false, err
-		}
-		uses = append(uses, last)
+	queries, err := u.queries()
+	if err != nil {
+		return false, err
+	}
+	uses, err := u.elsewhere(ctx, queries, confirm)
+	if ctx.Err() != nil {
+		return false, ctx.Err()
+	}
+	if err != nil {
+		return false, scaler.Faultf(ReasonActivityUnknown, "%v", err)
 	}
 	for _, other := range u.local {
 		uses = append(uses, other.LastUse())
 	}
 	last := slices.MaxFunc(uses, time.Time.Compare)
-	b.service.NoteUse(last)
-	return time.Since(last) >= b.quietTime(), nil
+	u.backend.service.NoteUse(last)
+	return time.Since(last) >= u.backend.quietTime(), nil
 }
 
-// lastUse asks the Service's activity signal. With confirm, it waits to hear
-// from every other replica.
-func (c *Controller) lastUse(ctx context.Context, s *service, window time.Duration, confirm bool) (last time.Time, err error) {
-	bounded, cancel := context.WithTimeout(ctx, confirmLimit)
+// queries returns the family's PromQL queries, or says what signal is lacking.
+func (u usage) queries() (queries []string, err error) {
+	if own := u.family[0]; own.activity == "" {
+		return nil, scaler.Faultf(ReasonNoActivity,
+			"nothing shows whether Service %s is in use: set its annotation %s to %s, or to a PromQL query", own.key, activityAnnotation, proxiedActivity)
+	}
+	for _, s := range u.family {
+		switch {
+		case s.activity == "" || s.activity == proxiedActivity:
+		case u.backend.controller.prometheus == nil:
+			return nil, scaler.Faultf(ReasonNoActivity,
+				"annotation %s of Service %s is not %q, so it is a PromQL query: start the activator with --prometheus", activityAnnotation, s.key, proxiedActivity)
+		default:
+			queries = append(queries, s.activity)
+		}
+	}
+	return queries, nil
+}
+
+// elsewhere returns the last use by the other replicas, and by each query. The
+// replicas are asked whatever the signal: a query may not see what they hold.
+func (u usage) elsewhere(ctx context.Context, queries []string, confirm bool) ([]time.Time, error) {
+	ctx, cancel := context.WithTimeout(ctx, confirmLimit)
 	defer cancel()
-	switch {
-	case s.activity == "":
-		return last, scaler.Faultf(ReasonNoActivity,
-			"nothing shows whether Service %s is in use: set its annotation %s to %s, or to a PromQL query", s.key, activityAnnotation, proxiedActivity)
-	case s.activity == proxiedActivity && confirm:
-		last, err = c.peers.Confirm(bounded, s.key.String())
-	case s.activity == proxiedActivity:
-		last, err = c.peers.LastUse(bounded, s.key.String())
-	case c.prometheus == nil:
-		return last, scaler.Faultf(ReasonNoActivity,
-			"annotation %s of Service %s is not %q, so it is a PromQL query: start the activator with --prometheus", activityAnnotation, s.key, proxiedActivity)
-	default:
-		last, err = c.prometheus.LastUse(bounded, s.activity, window)
+	c := u.backend.controller
+	ask, keys := c.peers.LastUse, []string{}
+	if confirm {
+		ask = c.peers.Confirm
 	}
-	if err != nil && ctx.Err() == nil {
-		return last, scaler.Faultf(ReasonActivityUnknown, "%v", err)
+	for _, s := range u.family {
+		keys = append(keys, s.key.String())
 	}
-	return last, ctx.Err()
+	last, err := ask(ctx, keys...)
+	uses := []time.Time{last}
+	for _, query := range queries {
+		if err == nil {
+			last, err = c.prometheus.LastUse(ctx, query, u.backend.quietTime())
+			uses = append(uses, last)
+		}
+	}
+	return uses, err
 }

@@ -70,7 +70,8 @@ func TestPrometheusDecidesForTrafficThatPassesUsBy(t *testing.T) {
 	ns := newNamespace(t)
 	web := ns.Deploy(cluster.App{Name: "web", Replicas: 1, Annotations: cluster.OptIn("activity", query)}).WaitReady(1)
 	router, prometheus := startMonitoredRouter(t, ns, web.Pods()[0].Status.PodIP)
-	activator := ns.StartActivator(cluster.ActivatorOptions{Args: []string{"--prometheus", "http://" + prometheus}})
+	options := cluster.ActivatorOptions{Args: []string{"--prometheus", "http://" + prometheus}}
+	activator := ns.StartActivator(options)
 	waitForResult(t, prometheus, query)
 	closeStream := openStream(t, router, web.Host)
 	waitForResult(t, prometheus, "("+query+") > 0")
@@ -82,12 +83,19 @@ func TestPrometheusDecidesForTrafficThatPassesUsBy(t *testing.T) {
 	} {
 		unsure[ns.Deploy(cluster.App{Name: name, Replicas: 1, Annotations: cluster.OptIn("idle-after", "1s", "activity", c.query)})] = c.why
 	}
+	// No query sees a stream that passes through another replica.
+	unseen := ns.Deploy(cluster.App{Name: "unseen", Replicas: 1, Annotations: cluster.OptIn("activity", "vector(0)")}).WaitReady(1)
+	closeUnseen := openStream(t, ns.StartActivator(options).Listen, unseen.Host)
+	ns.Annotate("unseen", cluster.OptIn("idle-after", "1s"))
 	ns.Annotate("web", cluster.OptIn("idle-after", "1s"))
 	outlast(t, ns, "clock")
 	require.Equal(t, 1, web.Replicas(), "in use through the router")
+	require.Equal(t, 1, unseen.Replicas(), "in use through the other replica")
 
 	closeStream()
+	closeUnseen()
 	waitReplicas(t, web, 0)
+	waitReplicas(t, unseen, 0)
 	for workload, why := range unsure {
 		assert.Contains(t, waitReason(activator, workload, "activity-unknown"), why)
 		ns.WaitEvent(workload.Name, "NotIdled", why)

@@ -86,6 +86,31 @@ func TestNoReplicaIdlesWhatAnotherIsServing(t *testing.T) {
 	assert.Len(t, ns.Events("web", "Idled"), 1, "one replica idles it")
 }
 
+func TestPodsThatAreStartingAreNotIdled(t *testing.T) {
+	ns := newNamespace(t)
+	deploy := func(name string) *cluster.Workload {
+		ns.Workload(cluster.App{Name: name}).Shut(podapp.Start)
+		return ns.Deploy(cluster.App{Name: name, Annotations: cluster.OptIn("activity", "proxied", "idle-after", "1s")})
+	}
+	requested, commanded := deploy("requested"), deploy("commanded")
+	holding := ns.StartActivator(cluster.ActivatorOptions{})
+	// This replica gives pods no time, so only the other's held request keeps them.
+	ns.StartActivator(cluster.ActivatorOptions{Args: []string{"--hold-timeout", "1s"}})
+	ns.Annotate("commanded", cluster.OptIn("hold-timeout", "10m"))
+
+	answer := requested.Via(holding.Listen).Start()
+	succeed(t, ns, "wake", "commanded")
+	ns.WaitEvent("requested", "Woken", "")
+	outlast(t, ns, "clock")
+
+	for _, workload := range []*cluster.Workload{requested, commanded} {
+		assert.Empty(t, ns.Events(workload.Name, "Idled"), workload.Name)
+		workload.Open(podapp.Start)
+		waitReplicas(t, workload, 0)
+	}
+	(<-answer).Require(t, 200)
+}
+
 func TestAReplicaThatWasKilledDoesNotKeepAServiceUp(t *testing.T) {
 	ns := newNamespace(t)
 	web := ns.Deploy(proxied("web")).WaitReady(1)
@@ -102,11 +127,12 @@ func TestAReplicaThatWasKilledDoesNotKeepAServiceUp(t *testing.T) {
 	waitReplicas(t, web, 0)
 }
 
-func TestUseOfASiblingKeepsTheWorkloadUp(t *testing.T) {
+func TestUseOfASiblingOnAnyReplicaKeepsTheWorkloadUp(t *testing.T) {
 	ns := newNamespace(t)
 	web := ns.Deploy(proxied("web")).WaitReady(1)
 	addSibling(ns, cluster.App{Name: "web", Annotations: cluster.OptIn()}, "admin")
 	activator := ns.StartActivator(cluster.ActivatorOptions{})
+	ns.StartActivator(cluster.ActivatorOptions{})
 	closeStream := openStream(t, activator.Listen, ns.Host("admin"))
 
 	ns.Annotate("web", cluster.OptIn("idle-after", "1s"))
@@ -131,6 +157,9 @@ func TestWithNoSignalAServiceStaysUpAndSaysWhy(t *testing.T) {
 		assert.Equal(t, 1, workload.Replicas())
 		assert.Len(t, ns.Events(workload.Name, "NotIdled"), 1, "said once, however often it is tried")
 	}
+
+	ns.Kubectl("annotate", "service", "blind", "http-activator/idle-after-")
+	activator.WaitService(blind.Key, "no reason", func(s binary.Service) bool { return s.Reason == "" })
 }
 
 func TestAServiceThatTheFileNamesIsWokenAndIdledWithNoOptIn(t *testing.T) {

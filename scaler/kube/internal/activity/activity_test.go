@@ -84,6 +84,23 @@ func TestPrometheusIsVerifiedAndGetsTheToken(t *testing.T) {
 	assert.ErrorContains(t, err, "not a URL")
 }
 
+func TestAPartialResultDoesNotPassForQuiet(t *testing.T) {
+	for warning, partial := range map[string]bool{"remote_read: connection refused": true, "PromQL info: metric might not be a counter": false} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			_, _ = fmt.Fprintf(w, `{"status":"success","warnings":[%q],"data":{"resultType":"matrix","result":[{"values":[[%s,"0"],[%s,"0"]]}]}}`,
+				warning, r.FormValue("start"), r.FormValue("end"))
+		}))
+		prometheus, err := NewPrometheus(server.URL, "", "")
+		require.NoError(t, err)
+		if _, err = prometheus.LastUse(t.Context(), "up", time.Second); partial {
+			assert.ErrorContains(t, err, "partial result: "+warning)
+		} else {
+			assert.NoError(t, err)
+		}
+		server.Close()
+	}
+}
+
 type user struct{ last atomic.Int64 }
 
 func (u *user) use()               { u.last.Store(time.Now().UnixMilli()) }

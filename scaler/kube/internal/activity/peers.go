@@ -156,19 +156,19 @@ func (p *Peers) write(ctx context.Context, published report) (err error) {
 	return err
 }
 
-// LastUse returns the latest use of a Service that other replicas have published.
-func (p *Peers) LastUse(ctx context.Context, service string) (time.Time, error) {
+// LastUse returns the latest use of any of the Services that other replicas have published.
+func (p *Peers) LastUse(ctx context.Context, services ...string) (time.Time, error) {
 	others, err := p.others(ctx)
-	return latest(others, service), err
+	return latest(others, services), err
 }
 
 // Confirm is LastUse after every live replica has spoken anew, so that it also
 // covers a request that began a moment ago.
-func (p *Peers) Confirm(ctx context.Context, service string) (time.Time, error) {
+func (p *Peers) Confirm(ctx context.Context, services ...string) (time.Time, error) {
 	before, err := p.others(ctx)
 	for now := before; err == nil; now, err = p.others(ctx) {
 		if !anySilent(before, now) {
-			return latest(now, service), nil
+			return latest(now, services), nil
 		}
 		select {
 		case <-ctx.Done():

@@ -9,6 +9,7 @@ import (
 	"math"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/api"
@@ -51,9 +52,16 @@ func (p *Prometheus) LastUse(ctx context.Context, query string, window time.Dura
 	steps := int((window + step - 1) / step)
 	end := time.Now().Truncate(time.Millisecond)
 	span := promv1.Range{Start: end.Add(-time.Duration(steps) * step), End: end, Step: step}
-	result, _, _, err := p.api.QueryRange(ctx, query, span)
+	result, warnings, _, err := p.api.QueryRange(ctx, query, span)
 	if err != nil {
 		return time.Time{}, fmt.Errorf("the activity query failed: %w", err)
+	}
+	for _, warning := range warnings {
+		// Remarks on the query's style aside, a warning says that a store did not
+		// answer, and the use may be in what it holds.
+		if !strings.HasPrefix(warning, "PromQL ") {
+			return time.Time{}, fmt.Errorf("the activity query may have a partial result: %s", warning)
+		}
 	}
 	matrix, _ := result.(model.Matrix)
 	return lastUse(matrix, span)

@@ -100,10 +100,12 @@ func readReport(lease *coordinationv1.Lease, now time.Time) report {
 	return r
 }
 
-func latest(reports map[string]report, service string) (at time.Time) {
+func latest(reports map[string]report, services []string) (at time.Time) {
 	for _, r := range reports {
-		if milliseconds, ok := r.lastUse[service]; ok && time.UnixMilli(milliseconds).After(at) {
-			at = time.UnixMilli(milliseconds)
+		for _, service := range services {
+			if milliseconds, ok := r.lastUse[service]; ok && time.UnixMilli(milliseconds).After(at) {
+				at = time.UnixMilli(milliseconds)
+			}
 		}
 	}
 	return at
