@@ -30,6 +30,7 @@ type Server struct {
 	// rareLog is for faults that every request may repeat.
 	rareLog  zerolog.Logger
 	settings atomic.Pointer[Settings]
+	warner   atomic.Pointer[warner]
 	metrics  *metrics
 	lot      park.Lot
 	http2    *http2Server

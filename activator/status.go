@@ -19,6 +19,8 @@ type ServiceStatus struct {
 	// Reason is why the service is not waking, or not idling: a code, a colon
 	// and the detail. It is empty if nothing is wrong.
 	Reason string `json:"reason"`
+	// Warnings are what is wrong with the way that it is set up, in the same form.
+	Warnings []string `json:"warnings"`
 	// WakeCount counts the scale-ups made by this replica.
 	WakeCount uint64 `json:"wakeCount"`
 	// Wakes holds the latest wakes, newest first.
@@ -34,6 +36,23 @@ type WakeStatus struct {
 	ReadySeconds   *float64  `json:"readySeconds,omitempty"`
 	DrainedSeconds *float64  `json:"drainedSeconds,omitempty"`
 	Failure        string    `json:"failure,omitempty"`
+}
+
+// warner says what is wrong with the way that a service is set up.
+type warner func(name string) []*scaler.Fault
+
+// SetWarnings says where the Warnings of a status come from.
+func (s *Server) SetWarnings(of func(name string) []*scaler.Fault) { s.warner.Store(new(warner(of))) }
+
+// ServicesWithWarnings is Services with the Warnings filled in, which takes longer.
+func (s *Server) ServicesWithWarnings() []ServiceStatus {
+	statuses, of := s.Services(), s.warner.Load()
+	for i := 0; of != nil && i < len(statuses); i++ {
+		for _, fault := range (*of)(statuses[i].Name) {
+			statuses[i].Warnings = append(statuses[i].Warnings, fault.Error())
+		}
+	}
+	return statuses
 }
 
 // Services returns the status of every service, by name.
@@ -64,6 +83,7 @@ func (svc *service) status() ServiceStatus {
 		State:     scaling.State,
 		HeldBytes: svc.shares.memory.Used() + svc.shares.disk.Used(),
 		Reason:    faultText(scaling.Cause),
+		Warnings:  []string{},
 		WakeCount: svc.tally.wakes.Load(),
 		Wakes:     []WakeStatus{},
 	}

@@ -100,7 +100,7 @@ func (s *Server) readiness(ctx *fasthttp.RequestCtx) {
 
 func (s *Server) services(ctx *fasthttp.RequestCtx) {
 	ctx.SetContentType("application/json")
-	if err := json.NewEncoder(ctx).Encode(ServiceList{s.activator.Services()}); err != nil {
+	if err := json.NewEncoder(ctx).Encode(ServiceList{s.activator.ServicesWithWarnings()}); err != nil {
 		ctx.Error(err.Error(), fasthttp.StatusInternalServerError)
 	}
 }

@@ -29,6 +29,7 @@ func TestTableShowsTheLatestWakeAndWhatIsWrong(t *testing.T) {
 			}},
 			{Name: "web/mail", State: scaler.Idle, Wakes: []activator.WakeStatus{failed}},
 			{Name: "web/mended", State: scaler.Active, ReadyEndpoints: 1, Wakes: []activator.WakeStatus{failed}},
+			{Name: "web/odd", State: scaler.Idle, Warnings: []string{"port-mismatch: a", "route-timeout: b", "route-timeout: c"}},
 			{Name: "web/wiki", State: scaler.Waking, Held: 12, Reason: "crash-loop: a\tb\nc\x1b[2J", Wakes: []activator.WakeStatus{{Started: ago(-time.Minute)}}},
 		}}
 		var table strings.Builder
@@ -38,6 +39,7 @@ SERVICE     STATE   HELD  ENDPOINTS  WAKES  LAST WAKE   SCALE CALL  POD READY  D
 web/shop    active  0     2          1      1m30s ago   12 ms       1.0 s      2.3 s
 web/mail    idle    0     0          0      1h0m0s ago  –           –          –        last wake: forbidden: no
 web/mended  active  0     1          0      1h0m0s ago  –           –          –
+web/odd     idle    0     0          0      –           –           –          –        warning: port-mismatch, route-timeout
 web/wiki    waking  12    0          0      0s ago      –           –          –        crash-loop: a b c [2J
 `, "\n"+table.String())
 	})

@@ -2,6 +2,8 @@ package admin
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/http-activator/activator/activator"
 )
@@ -15,6 +17,19 @@ func trouble(service activator.ServiceStatus) string {
 		return "last wake: " + service.Wakes[0].Failure
 	}
 	return service.Reason
+}
+
+// remark is the trouble, or else the codes of the warnings, which are often alike
+// for every service.
+func remark(service activator.ServiceStatus) string {
+	if text := trouble(service); text != "" || len(service.Warnings) == 0 {
+		return text
+	}
+	codes := make([]string, len(service.Warnings))
+	for i, warning := range service.Warnings {
+		codes[i], _, _ = strings.Cut(warning, ":")
+	}
+	return "warning: " + strings.Join(slices.Compact(codes), ", ")
 }
 
 func formatSeconds(seconds *float64) string {

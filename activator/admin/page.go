@@ -24,7 +24,7 @@ var pageText string
 var pageTemplate = template.Must(template.New("status").Funcs(template.FuncMap{
 	"seconds": formatSeconds,
 	"bytes":   formatBytes,
-	"trouble": trouble,
+	"remark":  remark,
 }).Parse(pageText))
 
 type pageData struct {
@@ -57,7 +57,7 @@ func newPageData(services []activator.ServiceStatus, notReady error) pageData {
 func (s *Server) page(ctx *fasthttp.RequestCtx) {
 	ctx.SetContentType("text/html; charset=utf-8")
 	ctx.Response.Header.Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; img-src data:")
-	if err := pageTemplate.Execute(ctx, newPageData(s.activator.Services(), s.ready())); err != nil {
+	if err := pageTemplate.Execute(ctx, newPageData(s.activator.ServicesWithWarnings(), s.ready())); err != nil {
 		ctx.Error(err.Error(), fasthttp.StatusInternalServerError)
 	}
 }

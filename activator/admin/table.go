@@ -41,7 +41,7 @@ func tableRow(service activator.ServiceStatus) string {
 	}
 	return fmt.Sprintf("%s\t%s\t%d\t%d\t%d\t%s\t%s\t%s\t%s\t%s",
 		printable(service.Name), printable(string(service.State)), service.Held, service.ReadyEndpoints, service.WakeCount, age,
-		formatSeconds(last.ScaleSeconds), formatSeconds(last.ReadySeconds), formatSeconds(last.DrainedSeconds), printable(trouble(service)))
+		formatSeconds(last.ScaleSeconds), formatSeconds(last.ReadySeconds), formatSeconds(last.DrainedSeconds), printable(remark(service)))
 }
 
 // printable keeps a pod's or a command's words from steering the terminal.

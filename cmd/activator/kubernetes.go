@@ -134,7 +134,11 @@ func (k *kubernetes) serveCluster() error {
 	d.readiness = append(d.readiness, controller.Ready)
 	d.reloaded = append(d.reloaded, controller.SetDefaults)
 	d.starts = append(d.starts, func() error {
-		join(controller, cluster.Watch(k.ctx, client, d.router))
+		watcher := cluster.Watch(k.ctx, client, d.router)
+		join(controller, watcher)
+		lookout := diagnosis.NewLookout(controller, watcher, d.router, options.Steered)
+		d.server.SetWarnings(lookout.Warnings)
+		go lookout.Run(k.ctx, client)
 		controller.Start(k.ctx)
 		return nil
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/rs/zerolog"
@@ -26,6 +27,9 @@ type Watcher struct {
 	// podPorts holds the numeric ports of Routes, by Service and by Route.
 	podPorts        map[string]map[string]int
 	podPortsChanged func(service string)
+	// leading holds the routes in force, by Service and by their names.
+	leading       map[string]map[string]*Route
+	routesChanged func(service string)
 }
 
 // Watch feeds a router until ctx ends. The client's Synced covers it.
@@ -43,6 +47,7 @@ func newWatcher(router *routes.Router, log zerolog.Logger) *Watcher {
 		router: router, log: log, catalog: newCatalog(),
 		entries: map[string]*entry{}, published: map[string]*Route{},
 		podPorts: map[string]map[string]int{}, podPortsChanged: func(string) {},
+		leading: map[string]map[string]*Route{}, routesChanged: func(string) {},
 	}
 }
 
@@ -74,6 +79,20 @@ func (w *Watcher) OnPodPorts(changed func(service string)) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.podPortsChanged = changed
+}
+
+// RoutesTo returns the routes in force that name the Service "namespace/name".
+func (w *Watcher) RoutesTo(service string) []*Route {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return slices.SortedFunc(maps.Values(w.leading[service]), func(a, b *Route) int { return strings.Compare(a.String(), b.String()) })
+}
+
+// OnRoutes is OnPodPorts for RoutesTo.
+func (w *Watcher) OnRoutes(changed func(service string)) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.routesChanged = changed
 }
 
 func (w *Watcher) handler(kind string) func(key string, e *entry) {
@@ -111,6 +130,7 @@ func (w *Watcher) publish(route *Route) {
 	}
 	w.router.Set(source, route.InForce())
 	w.indexPodPorts(source, previous, route)
+	w.indexServices(source, previous, route)
 
 	if route.Problem != "" && route.Problem != previous.Problem {
 		w.log.Warn().Str("route", source).Str("problem", route.Problem).Msg("skipping a route")
@@ -132,5 +152,16 @@ func (w *Watcher) indexPodPorts(source string, previous, route *Route) {
 			putNested(w.podPorts, target.Service, source, target.Port.PodNumber)
 			w.podPortsChanged(target.Service)
 		}
+	}
+}
+
+func (w *Watcher) indexServices(source string, previous, route *Route) {
+	for _, target := range previous.targets() {
+		deleteNested(w.leading, target.Service, source)
+		w.routesChanged(target.Service)
+	}
+	for _, target := range route.targets() {
+		putNested(w.leading, target.Service, source, route)
+		w.routesChanged(target.Service)
 	}
 }

@@ -76,6 +76,34 @@ func expectEverywhere(t *testing.T, ns *cluster.Namespace, replica *cluster.Acti
 	expect(t, ns, service, false, reason, detail)
 }
 
+// expectWarning finds a cause that no wake runs into, in the status API and a Warning Event.
+func expectWarning(t *testing.T, ns *cluster.Namespace, replica *cluster.Activator, service, reason, detail string) {
+	t.Helper()
+	event := ns.WaitEvent(service, "Misconfigured", detail)
+	assert.Equal(t, corev1.EventTypeWarning, event.Type)
+	assert.Regexp(t, "^"+reason+": ", event.Message)
+	assert.Contains(t, warnings(t, replica, ns.Key(service)), event.Message)
+}
+
+func warnings(t *testing.T, replica *cluster.Activator, key string) []string {
+	t.Helper()
+	var list struct {
+		Services []struct {
+			Name     string
+			Warnings []string
+		}
+	}
+	_, body := replica.AdminGet("/api/v1/services")
+	require.NoError(t, json.Unmarshal([]byte(body), &list))
+	for _, service := range list.Services {
+		if service.Name == key {
+			return service.Warnings
+		}
+	}
+	require.Fail(t, "not in the status", key)
+	return nil
+}
+
 // expectRefusal is for a wake that cannot succeed. The client learns only the code.
 func expectRefusal(t *testing.T, ns *cluster.Namespace, replica *cluster.Activator, app *cluster.Workload, reason, detail string) {
 	t.Helper()

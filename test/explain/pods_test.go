@@ -63,6 +63,31 @@ func TestAFailingProbeIsToldInTheKubeletsWords(t *testing.T) {
 	expectStuck(t, ns, web, "probe-failing", "Readiness probe failed")
 }
 
+func TestAPodThatHasMissedOnlyItsFirstProbeIsStillWaking(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	app := cluster.App{Name: "web", Replicas: 1, Annotations: cluster.OptIn(), Probe: cluster.HTTPProbe(3600)}
+	ns.Workload(app).Shut(podapp.Ready)
+	ns.Deploy(app)
+	ns.StartActivator(cluster.ActivatorOptions{})
+	expect(t, ns, "web", true, "probe-failing", "does not pass")
+}
+
+func TestAReadyPodThatTakesNoConnectionIsNamed(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	web := ns.Deploy(cluster.App{Name: "web", Annotations: cluster.OptIn()})
+	web.Shut(podapp.Listen)
+	replica := ns.StartActivator(cluster.ActivatorOptions{})
+	answer := web.Via(replica.Listen).Start()
+
+	event := ns.WaitEvent("web", "WakeStuck", "pod-unreachable: ")
+	assert.Equal(t, event.Message, replica.Service(web.Key).Reason)
+	expect(t, ns, "web", true, "pod-unreachable", "takes no connection")
+	web.Open(podapp.Listen)
+	(<-answer).Require(t, http.StatusOK)
+}
+
 func TestAClosedReadinessGateIsNamed(t *testing.T) {
 	t.Parallel()
 	ns := cluster.NewNamespace(t)

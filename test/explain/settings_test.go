@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/http-activator/activator/test/internal/apiproxy"
 	"github.com/http-activator/activator/test/internal/binary"
 	"github.com/http-activator/activator/test/internal/cluster"
 	"github.com/http-activator/activator/test/internal/testenv"
@@ -64,10 +65,11 @@ func TestNoRouteMattersOnlyWithoutSteering(t *testing.T) {
 	ns := cluster.NewNamespace(t)
 	app := cluster.App{Name: "web", Annotations: cluster.OptIn()}
 	ns.Create(ns.NewWorkload(app), ns.NewService(app))
-	ns.StartActivator(cluster.ActivatorOptions{})
+	fallback := ns.StartActivator(cluster.ActivatorOptions{})
 	expect(t, ns, "web", false, "no-route", "no route")
+	expectWarning(t, ns, fallback, "web", "no-route", "no route")
 
-	ns.StartActivator(cluster.ActivatorOptions{Steer: true})
+	assert.Empty(t, warnings(t, ns.StartActivator(cluster.ActivatorOptions{Steer: true}), ns.Key("web")))
 	testenv.Until(t, "a steered Service to be wakeable", func() bool { return explain(t, ns, "web").WouldWake })
 	expect(t, ns, "web", true, "no-route", "its own address")
 }
@@ -82,15 +84,23 @@ func TestARouteToAPortThatTheServiceLacksIsAPortMismatch(t *testing.T) {
 	replica := ns.StartActivator(cluster.ActivatorOptions{})
 	expect(t, ns, "web", false, "port-mismatch", "names port typo, but the Service has http 80->8080")
 	assert.Contains(t, ns.Workload(app).Via(replica.Listen).Send().Body, "port-mismatch")
+	expectWarning(t, ns, replica, "web", "port-mismatch", "names port typo")
+
+	ns.Kubectl("patch", "ingress/web", "--type=json", "-p", `[{"op":"replace","path":"/spec/rules/0/http/paths/0/backend/service/port/name","value":"http"}]`)
+	testenv.Until(t, "the warning to go", func() bool { return len(warnings(t, replica, ns.Key("web"))) == 0 })
 }
 
 func TestARouteTimeoutIsComparedWithTheHoldInForce(t *testing.T) {
 	t.Parallel()
 	ns := cluster.NewNamespace(t)
-	ns.Deploy(cluster.App{Name: "web", Annotations: cluster.OptIn()})
+	web := ns.Deploy(cluster.App{Name: "web", Annotations: cluster.OptIn()})
 	ns.Create(ns.NewRoute("web"))
-	ns.StartActivator(cluster.ActivatorOptions{Args: []string{"--hold-timeout", "45s"}})
-	expect(t, ns, "web", true, "route-timeout", "30s (the router's default), shorter than the hold of 45s")
+	replica := ns.StartActivator(cluster.ActivatorOptions{Args: []string{"--hold-timeout", "45s"}})
+	const tooShort = "30s (the router's default), shorter than the hold of 45s"
+	expect(t, ns, "web", true, "route-timeout", tooShort)
+	assert.Len(t, warnings(t, replica, web.Key), 1)
+	web.Via(replica.Listen).Send().Require(t, http.StatusOK)
+	expectWarning(t, ns, replica, "web", "route-timeout", tooShort)
 
 	ns.Kubectl("annotate", "routes.route.openshift.io/web", "haproxy.router.openshift.io/timeout=50s")
 	waitSound(t, ns, "web")
@@ -120,15 +130,17 @@ func TestAStaleRecordIsPointedOut(t *testing.T) {
 	ns := cluster.NewNamespace(t)
 	ns.Deploy(cluster.App{Name: "web", Replicas: 1, Annotations: record(`[{"kind":"Deployment","name":"web","replicas":1}]`)}).WaitReady(1)
 	expect(t, ns, "web", true, "stale-record", "on Service web is stale")
+	expectWarning(t, ns, ns.StartActivator(cluster.ActivatorOptions{}), "web", "stale-record", "on Service web is stale")
 }
 
 func TestAMalformedRecordIsNamed(t *testing.T) {
 	t.Parallel()
 	ns := cluster.NewNamespace(t)
-	ns.Deploy(cluster.App{Name: "web", Annotations: record("[{\"kind\":\"\\u001b[2J\"}]")})
-	ns.StartActivator(cluster.ActivatorOptions{})
-	expect(t, ns, "web", false, "malformed-record", unidleTargets+" on Service web is malformed")
-	ns.WaitEvent("web", "InvalidAnnotation", unidleTargets)
+	web := ns.Deploy(cluster.App{Name: "web", Annotations: record("[{\"kind\":\"\\u001b[2J\"}]")})
+	replica := ns.StartActivator(cluster.ActivatorOptions{})
+	event := ns.WaitEvent("web", "InvalidAnnotation", unidleTargets)
+	assert.Equal(t, []string{"malformed-record: " + event.Message}, warnings(t, replica, web.Key))
+	expectRefusal(t, ns, replica, web, "malformed-record", unidleTargets+" on Service web is malformed")
 	assert.NotContains(t, ns.RunActivator("explain", "web").Stdout, "\x1b")
 }
 
@@ -155,6 +167,28 @@ func TestTheActivatorsMissingPermissionIsFoundBeforeAnyRequest(t *testing.T) {
 	result := binary.Run(t, "explain", "--kubeconfig", ns.ActivatorKubeconfig(cluster.ActivatorOptions{}), "web")
 	assert.Equal(t, 1, result.ExitCode)
 	assert.Contains(t, result.Stdout, "the latest wake was missing a permission")
+}
+
+func TestAScaleThatAdmissionRefusesIsNamed(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	web := ns.Deploy(cluster.App{Name: "web", Annotations: cluster.OptIn()})
+	proxy := ns.APIProxy()
+	replica := ns.StartActivator(cluster.ActivatorOptions{Proxy: proxy})
+	proxy.Fail(apiproxy.ScaleWrite, http.StatusUnprocessableEntity, 1)
+	expectRefusal(t, ns, replica, web, "scale-rejected", "refuses to scale Deployment.apps/web")
+}
+
+func TestAServiceThatHasLostItsRightToWakeIsSaidTo(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	web := ns.Deploy(cluster.App{Name: "web", Annotations: record(`[{"kind":"Deployment","name":"web","replicas":1}]`)})
+	replica := ns.StartActivator(cluster.ActivatorOptions{})
+	ns.Kubectl("annotate", "service", "web", idledAt+"-", unidleTargets+"-")
+	testenv.Until(t, "the record to go", func() bool { return explain(t, ns, "web").Reason == "not-served" })
+
+	web.Via(replica.Listen).Send().Require(t, http.StatusNotFound)
+	expectEverywhere(t, ns, replica, "web", "WakeFailed", "not-served", "no idle record")
 }
 
 func TestTheCallersMissingPermissionIsNamed(t *testing.T) {

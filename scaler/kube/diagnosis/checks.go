@@ -16,24 +16,37 @@ import (
 
 func (q *inquiry) checkRecords() {
 	for _, record := range q.service.Plan.Records {
-		line := RecordLine{FoundOn: "Service " + record.Service, IdledAt: record.IdledAt, Targets: []string{}}
-		if record.OnEndpoints {
-			line.FoundOn = "Endpoints " + record.Service
-		}
+		line := RecordLine{FoundOn: placeOf(record), IdledAt: record.IdledAt, Targets: []string{}}
 		for _, target := range record.Targets {
 			line.Targets = append(line.Targets, fmt.Sprintf("%s to %d", target, target.Replicas))
 		}
-		switch {
+		switch fault := recordFault(record, q.scaledUp()); {
 		case record.Err != nil:
 			line.Problem = "malformed"
-			hopeless := !q.service.Wakeable || len(q.service.Plan.Targets) == 0
-			q.note(scaler.Faultf(kube.ReasonMalformedRecord, "%v", record.Err), hopeless && !q.service.HasReadyPod)
-		case q.scaledUp() && time.Since(record.IdledAt) >= kube.StaleAfter:
+			q.note(fault, !q.service.HasReadyPod && (!q.service.Wakeable || len(q.service.Plan.Targets) == 0))
+		case fault != nil:
 			line.Problem = "stale"
-			q.warn(scaler.Faultf(ReasonStaleRecord, "the idle record on %s is stale: its workloads are scaled up", line.FoundOn))
+			q.warn(fault)
 		}
 		q.Records = append(q.Records, line)
 	}
+}
+
+func recordFault(record kube.Record, up bool) *scaler.Fault {
+	switch {
+	case record.Err != nil:
+		return scaler.Faultf(kube.ReasonMalformedRecord, "%v", record.Err)
+	case up && time.Since(record.IdledAt) >= kube.StaleAfter:
+		return scaler.Faultf(ReasonStaleRecord, "the idle record on %s is stale: its workloads are scaled up", placeOf(record))
+	}
+	return nil
+}
+
+func placeOf(record kube.Record) string {
+	if record.OnEndpoints {
+		return "Endpoints " + record.Service
+	}
+	return "Service " + record.Service
 }
 
 func (q *inquiry) checkService() {
@@ -44,7 +57,7 @@ func (q *inquiry) checkService() {
 	case service.Paused:
 		q.blockIfAsleep(scaler.Faultf(scaler.ReasonPaused, "the Service is paused"))
 	case !service.Wakeable && !service.HasReadyPod && !q.scaledUp():
-		q.block(scaler.Faultf(scaler.ReasonNotServed, "the Service is not served for waking: it has neither an opt-in nor an idle record"))
+		q.block(scaler.Faultf(scaler.ReasonNotServed, "the Service is not served for waking: it has no idle record and no opt-in"))
 	}
 	for _, problem := range service.Problems {
 		if !slices.ContainsFunc(service.Plan.Records, func(r kube.Record) bool { return errors.Is(problem, r.Err) }) {
@@ -72,6 +85,10 @@ func (q *inquiry) checkTargets() {
 		}
 		q.Targets = append(q.Targets, line)
 	}
+	// Admission may judge by who asks, so only the activator's own try tells.
+	if detail, refused := q.lastWarned(kube.ReasonScaleRejected); refused && !q.scaledUp() {
+		q.blockIfAsleep(scaler.Faultf(kube.ReasonScaleRejected, "the latest wake was refused: %s", detail))
+	}
 }
 
 func (q *inquiry) checkPods(ctx context.Context) {
@@ -82,9 +99,16 @@ func (q *inquiry) checkPods(ctx context.Context) {
 	switch ready := slices.IndexFunc(q.pods, isReady); {
 	case ready >= 0:
 		q.note(portFault(service, "pod "+q.pods[ready].Name, &q.pods[ready].Spec), mismatchBlocks)
+		if detail, unreached := q.lastWarned(ReasonPodUnreachable); unreached {
+			q.warn(scaler.Faultf(ReasonPodUnreachable, "in the latest wake, %s", detail))
+		}
 		return
 	case len(q.pods) > 0:
-		q.block(q.whyNotReady(ctx, q.pods))
+		if fault := q.whyNotReady(ctx, q.pods, true); fault != nil {
+			q.block(fault)
+		} else {
+			q.warn(q.whyNotReady(ctx, q.pods, false))
+		}
 	default:
 		q.blockIfAsleep(q.whyNoPod(ctx, service, q.workloads))
 	}

@@ -19,16 +19,13 @@ import (
 )
 
 // Diagnoser looks for what keeps a woken Service from having a ready pod.
-type Diagnoser struct {
-	client *apiclient.Client
-	// impatient counts a probe as failing before its second turn.
-	impatient bool
-}
+type Diagnoser struct{ client *apiclient.Client }
 
 // New returns a diagnoser for a running activator.
 func New(client *apiclient.Client) *Diagnoser { return &Diagnoser{client: client} }
 
-// Diagnose returns nil if it finds nothing wrong, or cannot look.
+// Diagnose is for a Service that is being waited for. It returns nil if it finds
+// nothing wrong, or cannot look.
 func (d *Diagnoser) Diagnose(ctx context.Context, service kube.ServiceInfo, targets []kube.Target) *scaler.Fault {
 	pods, err := d.readPods(ctx, service)
 	if err != nil {
@@ -38,9 +35,12 @@ func (d *Diagnoser) Diagnose(ctx context.Context, service kube.ServiceInfo, targ
 		return d.whyNoPod(ctx, service, d.readWorkloads(ctx, service.Namespace, targets))
 	}
 	if at := slices.IndexFunc(pods, isReady); at >= 0 {
-		return portFault(service, "pod "+pods[at].Name, &pods[at].Spec)
+		if fault := portFault(service, "pod "+pods[at].Name, &pods[at].Spec); fault != nil || !service.HasReadyPod {
+			return fault
+		}
+		return unreachable(&pods[at])
 	}
-	return d.whyNotReady(ctx, pods)
+	return d.whyNotReady(ctx, pods, true)
 }
 
 // readPods leaves out those that are on their way out, or have ended.

@@ -39,7 +39,7 @@ func Explain(ctx context.Context, client *apiclient.Client, namespace, name, lea
 	if err != nil {
 		return nil, err
 	}
-	q := &inquiry{Diagnoser: Diagnoser{client: client, impatient: true}, Report: newReport(namespace + "/" + name)}
+	q := &inquiry{Diagnoser: Diagnoser{client: client}, Report: newReport(namespace + "/" + name)}
 	var found bool
 	if q.service, found = snapshot.Inspect(name); !found {
 		q.Why = "it does not exist"
@@ -79,6 +79,8 @@ func (q *inquiry) read(ctx context.Context) {
 
 	events, err := q.events(ctx, service.Namespace, fields.Set{"involvedObject.kind": "Service", "involvedObject.name": service.Name, "source": kube.ManagedBy})
 	q.unchecked(err)
+	// These say nothing of a wake, and what still holds of them is found anew.
+	events = slices.DeleteFunc(events, func(event corev1.Event) bool { return event.Reason == kube.EventMisconfigured })
 	for _, event := range events[:min(len(events), eventsShown)] {
 		q.Events = append(q.Events, EventLine{At: lastSeen(&event), Warning: event.Type == corev1.EventTypeWarning, Reason: event.Reason, Message: event.Message})
 	}
@@ -162,11 +164,10 @@ func (q *inquiry) scaledUp() bool {
 	return len(q.workloads) > 0 && !slices.ContainsFunc(q.workloads, func(w workload) bool { return w.scale.Desired == 0 })
 }
 
-// lastWarned returns the latest Event if it is a warning with that reason in it.
-func (q *inquiry) lastWarned(reason scaler.Reason) (EventLine, bool) {
+// lastWarned returns the detail of the latest Event, if that has this reason.
+func (q *inquiry) lastWarned(reason scaler.Reason) (detail string, warned bool) {
 	if len(q.Events) == 0 {
-		return EventLine{}, false
+		return "", false
 	}
-	latest := q.Events[0]
-	return latest, latest.Warning && strings.Contains(latest.Message, string(reason))
+	return strings.CutPrefix(q.Events[0].Message, string(reason)+": ")
 }

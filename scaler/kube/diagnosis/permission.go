@@ -26,8 +26,8 @@ func (q *inquiry) checkPermissions(ctx context.Context) {
 		}
 		asked[replica.User] = true
 	}
-	if event, refused := q.lastWarned(kube.ReasonForbidden); refused && len(asked) == 0 {
-		q.blockIfAsleep(scaler.Faultf(kube.ReasonForbidden, "the latest wake was missing a permission: %s", event.Message))
+	if detail, refused := q.lastWarned(kube.ReasonForbidden); refused && len(asked) == 0 {
+		q.blockIfAsleep(scaler.Faultf(kube.ReasonForbidden, "the latest wake was missing a permission: %s", detail))
 	}
 }
 

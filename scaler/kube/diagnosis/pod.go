@@ -14,8 +14,12 @@ import (
 	"github.com/http-activator/activator/scaler"
 )
 
-// probeSlack lets a kubelet report a probe that has just passed.
-const probeSlack = 2 * time.Second
+const (
+	// probeSlack lets a kubelet report a probe that has just passed.
+	probeSlack = 2 * time.Second
+	// listenSlack is for a pod with no probe, which is ready before it listens.
+	listenSlack = 10 * time.Second
+)
 
 func conditionOf(pod *corev1.Pod, kind corev1.PodConditionType) corev1.PodCondition {
 	for _, condition := range pod.Status.Conditions {
@@ -32,14 +36,15 @@ func isReady(pod corev1.Pod) bool {
 
 // whyNotReady prefers any pod's outright failure to a probe that may yet pass.
 // Its details hold no count and no time, so that one cause makes one Event.
-func (d *Diagnoser) whyNotReady(ctx context.Context, pods []corev1.Pod) *scaler.Fault {
+// Most pods miss their first probe: if patient, that does not count.
+func (d *Diagnoser) whyNotReady(ctx context.Context, pods []corev1.Pod, patient bool) *scaler.Fault {
 	for i := range pods {
 		if fault := podFailure(&pods[i]); fault != nil {
 			return fault
 		}
 	}
 	for i := range pods {
-		if fault := cmp.Or(d.failingProbe(ctx, &pods[i]), closedGate(&pods[i])); fault != nil {
+		if fault := cmp.Or(d.failingProbe(ctx, &pods[i], patient), closedGate(&pods[i])); fault != nil {
 			return fault
 		}
 	}
@@ -87,15 +92,14 @@ func containerFailure(container string, status corev1.ContainerStatus) *scaler.F
 	return scaler.Faultf(ReasonCrashLoop, "%s is in a crash loop (CrashLoopBackOff): it last ended with exit code %d (%s)", container, end.ExitCode, end.Reason)
 }
 
-func (d *Diagnoser) failingProbe(ctx context.Context, pod *corev1.Pod) *scaler.Fault {
+func (d *Diagnoser) failingProbe(ctx context.Context, pod *corev1.Pod, patient bool) *scaler.Fault {
 	for _, status := range pod.Status.ContainerStatuses {
 		if status.Ready || status.State.Running == nil {
 			continue
 		}
 		kind, probe := pendingProbe(pod, status)
 		due := time.Duration(probe.InitialDelaySeconds) * time.Second
-		if !d.impatient {
-			// Most pods miss their first probe, and that is not worth a warning.
+		if patient {
 			due += time.Duration(probe.PeriodSeconds)*time.Second + probeSlack
 		}
 		if time.Since(status.State.Running.StartedAt.Time) < due {
@@ -136,4 +140,13 @@ func closedGate(pod *corev1.Pod) *scaler.Fault {
 		}
 	}
 	return nil
+}
+
+// unreachable is for a ready pod while requests still wait: no connection to it
+// can have succeeded.
+func unreachable(pod *corev1.Pod) *scaler.Fault {
+	if time.Since(conditionOf(pod, corev1.PodReady).LastTransitionTime.Time) < listenSlack {
+		return nil
+	}
+	return scaler.Faultf(ReasonPodUnreachable, "pod %s is ready, but takes no connection from the activator at the Service's targetPort", pod.Name)
 }

@@ -16,9 +16,10 @@ const (
 	ReasonQuotaExceeded    scaler.Reason = "quota-exceeded"
 	ReasonPodRejected      scaler.Reason = "pod-rejected"
 	ReasonSelectorMismatch scaler.Reason = "selector-mismatch"
+	ReasonPodUnreachable   scaler.Reason = "pod-unreachable"
 )
 
-// What only Explain can see.
+// What is wrong although no wake has failed.
 const (
 	ReasonNoRoute           scaler.Reason = "no-route"
 	ReasonNoActivator       scaler.Reason = "no-activator"
@@ -37,6 +38,7 @@ var remedies = map[scaler.Reason]string{
 	kube.ReasonTargetMissing:   "Create the workload, or correct the idle record or the annotation http-activator/target.",
 	kube.ReasonNotScalable:     "Name a workload whose kind has /scale in the Service's annotation http-activator/target.",
 	kube.ReasonForbidden:       "Grant the activator get and update on the kind's /scale (the chart's rbac.scalableKinds).",
+	kube.ReasonScaleRejected:   "Change the policy that refuses it, or the Service's annotation http-activator/replicas.",
 	kube.ReasonNotSteered:      "Look for the Service in the log of the leading replica, or restart the replicas if they were released.",
 
 	ReasonUnschedulable:    "Free what the scheduler asks for, or change what the pod requires.",
@@ -48,6 +50,7 @@ var remedies = map[scaler.Reason]string{
 	ReasonQuotaExceeded:    "Raise the namespace's ResourceQuota, or lower what the pod requests.",
 	ReasonPodRejected:      "Change the pod's template so that it is admitted.",
 	ReasonSelectorMismatch: "Make the Service's selector match the labels of the workload's pods.",
+	ReasonPodUnreachable:   "Check that the pod listens on that port, on all its addresses, and that NetworkPolicies admit the activator. If it is only slow, give it a readiness probe.",
 
 	ReasonNoRoute:           "Create an Ingress, a Route or an HTTPRoute that leads to the Service.",
 	ReasonNoActivator:       "Start `activator serve --kubernetes` for this namespace, with permission to write its Lease.",
