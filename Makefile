@@ -23,9 +23,11 @@ test: tools
 	@test/tools/test.sh $(ARGS)
 
 # With the tests' own build flags, the checks reuse what `make test` compiled.
+# So do the two modules, as long as they agree on the version of each dependency.
 lint: tools
 	@unformatted=$$(git ls-files --cached --others --exclude-standard '*.go' | xargs gofmt -l); \
 		test -z "$$unformatted" || { echo "not formatted by gofmt:"; echo "$$unformatted"; exit 1; }
+	@awk '/^\t/ { if ($$1 in seen && seen[$$1] != $$2) { print "the two go.mod files differ on " $$1; bad = 1 }; seen[$$1] = $$2 } END { exit bad }' go.mod test/go.mod
 	go vet -race ./...
 	go -C test vet -race ./...
 	GOFLAGS="$$(go env GOFLAGS) -race" golangci-lint run ./...

@@ -8,10 +8,18 @@ TEST_SKIPPED_FILE=$(mktemp)
 export TEST_SKIPPED_FILE
 trap 'rm -f "$TEST_SKIPPED_FILE"' EXIT
 
+# `make lint` does the vetting.
+flags=(-race -vet=off "$@")
 status=0
-go test -race "$@" ./... || status=1
+go test "${flags[@]}" ./... || status=1
+
+cd test || exit
 # Go's cache of results cannot see the binary that these suites drive.
-go -C test test -race -count=1 -timeout=15m "$@" ./... || status=1
+flags=(-count=1 -timeout=15m "${flags[@]}")
+read -rd '' -a suites < <(go list ./... | grep -v '/soak$')
+go test "${flags[@]}" "${suites[@]}" || status=1
+# Its load generator needs the machine to itself to keep its rate.
+go test "${flags[@]}" ./soak || status=1
 
 if [[ -s $TEST_SKIPPED_FILE ]]; then
   printf '\nThese could not run on this machine:\n'
