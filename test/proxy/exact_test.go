@@ -51,7 +51,7 @@ func TestBodiesPassByteForByte(t *testing.T) {
 	const post, ok = "POST / HTTP/1.1\r\nHost: {host}\r\n", "HTTP/1.1 200 OK\r\n"
 	const form = "preamble\r\n--x\r\ncontent-disposition: form-data; name=z\r\n\r\n1\r\n--x\r\n" +
 		"Content-Disposition: form-data; name=\"a\"; filename=\"f\"\r\n\r\n\x00\xff\r\n--x--\r\nepilogue"
-	chunked := "Transfer-Encoding: chunked\r\nTrailer: X-Sum\r\n\r\n" + chunk("one") + "3;note=1\r\ntwo\r\n0\r\nX-Sum: 6\r\nx-unannounced: yes\r\n\r\n"
+	chunked := "Transfer-Encoding: chunked\r\nTrailer: X-Sum\r\n\r\n" + chunk("one") + "3;note=1;quoted=\"a;\\\"\"\r\ntwo\r\n0\r\nX-Sum: 6\r\nx-unannounced: yes\r\n\r\n"
 	large := strings.Repeat("0123456789abcdef", 64<<10)
 	heldAndWarm(t, "", scenarios{
 		"multipart":             unchanged(withBody(post+"Content-Type: multipart/form-data; boundary=x\r\n", form), okReply),

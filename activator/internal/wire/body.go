@@ -33,6 +33,8 @@ const (
 	inSize
 	afterSize
 	inExtension
+	inQuotes
+	afterBackslash
 	atSizeLF
 	atChunkCR
 	atChunkLF
@@ -125,7 +127,11 @@ func (b *Body) step(c byte) bool {
 	case afterSize:
 		return c == ' ' || c == '\t' || b.on(c == ';', inExtension) || b.on(c == '\r', atSizeLF)
 	case inExtension:
-		return b.on(c == '\r', atSizeLF) || isText(c)
+		return b.on(c == '\r', atSizeLF) || b.on(c == '"', inQuotes) || isText(c)
+	case inQuotes: // Some parsers take a line end here for part of the value.
+		return b.on(c == '"', inExtension) || b.on(c == '\\', afterBackslash) || isText(c)
+	case afterBackslash:
+		return b.on(isText(c), inQuotes)
 	case atSizeLF:
 		return c == '\n' && (b.on(b.remaining > 0, inPayload) || b.on(true, atTrailer))
 	case atChunkCR:

@@ -10,6 +10,10 @@ import (
 // ErrBadRequest means that a request's head is malformed or ambiguous.
 var ErrBadRequest = errors.New("malformed or ambiguous request")
 
+// mostNamed bounds the fields that Connection may name. Each costs a held request
+// many times its bytes, and only the bytes count against the limits.
+const mostNamed = 64
+
 // span is a part of a head. It is a third the size of a slice, and outlives a move.
 type span struct{ from, to int32 }
 
@@ -54,14 +58,15 @@ func (r *Request) Parse(head []byte) error {
 }
 
 func (r *Request) readFields(length int64) (ok bool) {
-	var hasLength, chunked, offersUpgrade bool
+	var hasLength, chunked, offersUpgrade, offersHTTP2 bool
 	for f := range fields(r.head) {
 		switch roleOf(f.name()) {
 		case connection:
 			r.options.add(f.value())
 		case upgrade:
 			// A tunnel of HTTP/2 would carry further requests past our routing.
-			offersUpgrade = !hasToken(f.value(), "h2c")
+			offersUpgrade = true
+			offersHTTP2 = offersHTTP2 || hasToken(f.value(), "h2c") || hasToken(f.value(), "h2")
 		case host:
 			r.host = spanOf(r.head, f.value())
 		case expect:
@@ -78,11 +83,11 @@ func (r *Request) readFields(length int64) (ok bool) {
 			}
 		}
 	}
-	r.Upgrade = r.HTTP11 && r.options.upgrade && offersUpgrade
+	r.Upgrade = r.HTTP11 && r.options.upgrade && offersUpgrade && !offersHTTP2
 	if r.Body = newBody(ByLength, length); chunked {
 		r.Body = newBody(Chunked, 0)
 	}
-	return !hasLength || !chunked
+	return (!hasLength || !chunked) && len(r.options.named) <= mostNamed
 }
 
 func isToken(name []byte) bool {

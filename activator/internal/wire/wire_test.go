@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -37,6 +38,10 @@ func TestRequestHeadForTheBackend(t *testing.T) {
 		},
 		"but not one to HTTP/2": {
 			in:   "GET / HTTP/1.1|Host: a|Connection: Upgrade, HTTP2-Settings|Upgrade: h2c|HTTP2-Settings: x||",
+			want: "GET / HTTP/1.1|Host: a|" + added + "|",
+		},
+		"even beside another offer": {
+			in:   "GET / HTTP/1.1|Host: a|Connection: Upgrade|Upgrade: h2c|Upgrade: websocket||",
 			want: "GET / HTTP/1.1|Host: a|" + added + "|",
 		},
 		"an absolute target overrules Host": {
@@ -85,6 +90,15 @@ func TestAmbiguousRequestsAreRefused(t *testing.T) {
 	}
 }
 
+func TestConnectionMayNameOnlySoManyFields(t *testing.T) {
+	head := "GET / HTTP/1.1|Host: a|Connection: close"
+	for i := range mostNamed {
+		head += ", x" + strconv.Itoa(i)
+	}
+	assert.NoError(t, new(Request).Parse(lines(head+"||")))
+	assert.ErrorIs(t, new(Request).Parse(lines(head+", more||")), ErrBadRequest)
+}
+
 func TestResponseHeadForTheClient(t *testing.T) {
 	const get, oldGet, head = "GET / HTTP/1.1|Host: a||", "GET / HTTP/1.0|Connection: keep-alive||", "HEAD / HTTP/1.1|Host: a||"
 	for name, c := range map[string]struct {
@@ -115,7 +129,7 @@ func TestResponseHeadForTheClient(t *testing.T) {
 
 func TestMalformedChunksAreRefused(t *testing.T) {
 	for _, body := range []string{
-		"|", "g|", "-1|", "0x1|", "1\nx|", "1|xy|", "1|x\n", "1;a\nb|", "1 1|", "8000000000000000|",
+		"|", "g|", "-1|", "0x1|", "1\nx|", "1|xy|", "1|x\n", "1;a\nb|", "1 1|", "8000000000000000|", `1;a="|`, `1;a="\"|`, `1;a="\|`,
 		"0|bad name: 1||", "0|a: 1\n|", "0| a: 1||", "1;" + strings.Repeat("x", longestFraming),
 	} {
 		scanner := newBody(Chunked, 0)
