@@ -23,7 +23,11 @@ func (c *conn) readRequest() step {
 	arrived := time.Now()
 	head, err := c.readHead(arrived)
 	if head == nil && err == nil {
-		return proceed // It was only a stray line end.
+		// It was only a stray line end, which must not keep a connection for ever.
+		if arrived.Sub(c.idleSince) > c.server().limits().KeepAliveTimeout {
+			return closeNow
+		}
+		return proceed
 	}
 	x := c.newExchange(arrived)
 	switch {

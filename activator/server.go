@@ -35,7 +35,7 @@ type Server struct {
 	lot      park.Lot
 	http2    *http2Server
 
-	count, heads, memory, disk buffer.Budget
+	count, heads, memory, disk, files buffer.Budget
 
 	servicesMu sync.RWMutex
 	services   map[string]*service
@@ -100,21 +100,26 @@ func (s *Server) Configure(settings Settings) error {
 	return nil
 }
 
-// limitHeld shares the descriptors between held requests and steered listeners.
-// The caller holds the lock.
+// limitHeld shares the descriptors between held requests, their spool files and
+// steered listeners. The caller holds the lock.
 func (s *Server) limitHeld() {
 	steered := max(0, len(s.listeners)-1)
-	s.count.SetLimit(int64(min(s.limits().MaxHeld, max(1, mostHeld()-steered))))
+	held := min(s.limits().MaxHeld, max(1, mostHeld()-steered))
+	s.count.SetLimit(int64(held))
+	// An eighth stays free whatever is held, or nothing could be woken or replayed.
+	s.files.SetLimit(int64(descriptorLimit()/8*7 - steered - held))
 }
 
 func (s *Server) limits() *Limits { return &s.settings.Load().Limits }
 
 // mostHeld leaves a quarter of the descriptors for backends, spool files,
 // and the clients that are being told that we are full.
-func mostHeld() int {
+func mostHeld() int { return descriptorLimit() / 4 * 3 }
+
+func descriptorLimit() int {
 	var descriptors syscall.Rlimit
 	if err := syscall.Getrlimit(syscall.RLIMIT_NOFILE, &descriptors); err != nil {
 		descriptors.Cur = 1024
 	}
-	return int(min(descriptors.Cur, 1<<30) / 4 * 3)
+	return int(min(descriptors.Cur, 1<<30))
 }

@@ -44,11 +44,11 @@ type service struct {
 
 // shares are a service's accounts with the server's budgets.
 type shares struct {
-	count, heads, memory, disk *buffer.Share
+	count, heads, memory, disk, files *buffer.Share
 }
 
 func (s shares) close() {
-	for _, share := range []*buffer.Share{s.count, s.heads, s.memory, s.disk} {
+	for _, share := range []*buffer.Share{s.count, s.heads, s.memory, s.disk, s.files} {
 		share.Close()
 	}
 }
@@ -57,7 +57,7 @@ func newService(s *Server, name string) *service {
 	return &service{
 		server: s,
 		name:   name,
-		shares: shares{s.count.NewShare(), s.heads.NewShare(), s.memory.NewShare(), s.disk.NewShare()},
+		shares: shares{s.count.NewShare(), s.heads.NewShare(), s.memory.NewShare(), s.disk.NewShare(), s.files.NewShare()},
 		gone:   make(chan struct{}),
 		view:   &scaler.View{},
 	}

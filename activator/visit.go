@@ -135,7 +135,7 @@ func (v *visit) serverTiming() string {
 
 func (v *visit) newSpool() *buffer.Spool {
 	shares := v.service.shares
-	return buffer.NewSpool(shares.memory, shares.disk, v.service.server.limits().SpoolDir)
+	return buffer.NewSpool(shares.memory, shares.disk, shares.files, v.service.server.limits().SpoolDir)
 }
 
 // keep adds bytes of a held body to its spool, or returns why it cannot.

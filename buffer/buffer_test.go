@@ -79,7 +79,8 @@ func TestSpoolReturnsWhatItWasGiven(t *testing.T) {
 			random := rand.NewChaCha8([32]byte{})
 			_, _ = random.Read(body)
 
-			spool := NewSpool(memory, disk, dir)
+			files := budgetOf(1).NewShare()
+			spool := NewSpool(memory, disk, files, dir)
 			for rest := body; len(rest) > 0; {
 				n := min(len(rest), 1+int(random.Uint64()%5000))
 				require.NoError(t, spool.Append(rest[:n]))
@@ -97,23 +98,28 @@ func TestSpoolReturnsWhatItWasGiven(t *testing.T) {
 				assert.True(t, bytes.Equal(body, read))
 			}
 			spool.Close()
-			assert.Zero(t, memory.Used()+disk.Used())
+			assert.Zero(t, memory.Used()+disk.Used()+files.Used())
 		})
 	}
 }
 
 func TestSpoolSaysWhyItCannotKeepMore(t *testing.T) {
-	memory, disk := budgetOf(10).NewShare(), budgetOf(10).NewShare()
-	full := NewSpool(memory, disk, t.TempDir())
+	memory, disk, files := budgetOf(10).NewShare(), budgetOf(10).NewShare(), budgetOf(1).NewShare()
+	full := NewSpool(memory, disk, files, t.TempDir())
 	require.NoError(t, full.Append(make([]byte, 10)))
 	require.ErrorIs(t, full.Append(make([]byte, 11)), ErrFull)
 
-	homeless := NewSpool(memory, disk, filepath.Join(t.TempDir(), "absent"))
+	homeless := NewSpool(memory, disk, files, filepath.Join(t.TempDir(), "absent"))
 	require.ErrorIs(t, homeless.Append([]byte("x")), os.ErrNotExist)
 
-	full.Close()
-	homeless.Close()
-	assert.Zero(t, memory.Used()+disk.Used())
+	first, second := NewSpool(memory, disk, files, t.TempDir()), NewSpool(memory, disk, files, t.TempDir())
+	require.NoError(t, first.Append([]byte("x")))
+	require.ErrorIs(t, second.Append([]byte("x")), ErrFull)
+
+	for _, spool := range []*Spool{full, homeless, first, second} {
+		spool.Close()
+	}
+	assert.Zero(t, memory.Used()+disk.Used()+files.Used())
 }
 
 func TestAnUnlinkedFileIsPrivateAndHasNoName(t *testing.T) {

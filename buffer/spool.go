@@ -8,8 +8,8 @@ import (
 	"sort"
 )
 
-// ErrFull means that neither budget has room for more of a body.
-var ErrFull = errors.New("the memory and disk budgets are used up")
+// ErrFull means that the budgets have no room for more of a body.
+var ErrFull = errors.New("no room for the body")
 
 // longestPiece bounds the room that a spool takes ahead of need.
 const longestPiece = 256 << 10
@@ -17,8 +17,8 @@ const longestPiece = 256 << 10
 // Spool keeps one body: in memory while the budget allows, and from there on in
 // a file. It is not safe for concurrent use.
 type Spool struct {
-	memory, disk *Share
-	dir          string
+	memory, disk, files *Share
+	dir                 string
 
 	pieces           []piece
 	inMemory, onDisk int64
@@ -30,9 +30,10 @@ type piece struct {
 	bytes  []byte
 }
 
-// NewSpool returns an empty spool that would put its file in dir.
-func NewSpool(memory, disk *Share, dir string) *Spool {
-	return &Spool{memory: memory, disk: disk, dir: dir}
+// NewSpool returns an empty spool that would put its file in dir. It draws
+// bytes from memory and disk, and its descriptor from files.
+func NewSpool(memory, disk, files *Share, dir string) *Spool {
+	return &Spool{memory: memory, disk: disk, files: files, dir: dir}
 }
 
 // Len returns how many bytes the spool keeps.
@@ -66,18 +67,29 @@ func (s *Spool) makeRoom(wanted int) bool {
 	return true
 }
 
-func (s *Spool) appendToFile(p []byte) (err error) {
+func (s *Spool) appendToFile(p []byte) error {
 	if !s.disk.Take(int64(len(p))) {
-		return ErrFull
+		return fmt.Errorf("%w: the memory and disk budgets are used up", ErrFull)
 	}
 	s.onDisk += int64(len(p))
 	if s.file == nil {
-		if s.file, err = createNameless(s.dir); err != nil {
-			return fmt.Errorf("creating a spool file: %w", err)
+		if err := s.createFile(); err != nil {
+			return err
 		}
 	}
 	if _, err := s.file.Write(p); err != nil {
 		return fmt.Errorf("writing a spool file: %w", err)
+	}
+	return nil
+}
+
+func (s *Spool) createFile() (err error) {
+	if !s.files.Take(1) {
+		return fmt.Errorf("%w: the memory budget and the descriptors for spool files are used up", ErrFull)
+	}
+	if s.file, err = createNameless(s.dir); err != nil {
+		s.files.Give(1)
+		return fmt.Errorf("creating a spool file: %w", err)
 	}
 	return nil
 }
@@ -102,7 +114,8 @@ func (s *Spool) ReadAt(p []byte, offset int64) (n int, err error) {
 	return n + fromFile, err
 }
 
-// Close frees the memory and the file, and gives both budgets back.
+// Close frees the memory and the file, and gives the budgets back. The spool is
+// then empty.
 func (s *Spool) Close() {
 	for _, piece := range s.pieces {
 		s.memory.Give(int64(cap(piece.bytes)))
@@ -110,6 +123,7 @@ func (s *Spool) Close() {
 	s.disk.Give(s.onDisk)
 	if s.file != nil {
 		_ = s.file.Close() // Its contents are being thrown away.
+		s.files.Give(1)
 	}
 	s.pieces, s.file, s.inMemory, s.onDisk = nil, nil, 0, 0
 }

@@ -179,11 +179,19 @@ func TestAHeadOverTheLimitGets431AndIsNotQuoted(t *testing.T) {
 func TestConnectionsWithNoRequestAreClosedInTime(t *testing.T) {
 	t.Parallel()
 	s := heldSite(t, "limits: {keepAliveTimeout: 1s, stallTimeout: 3s}")
-	unused, used := s.dial(), s.open(get)
+	unused, blank, used := s.dial(), s.dial(), s.open(get)
+	go func() {
+		for range time.Tick(50 * time.Millisecond) {
+			if _, err := blank.Write([]byte("\r\n")); err != nil {
+				return
+			}
+		}
+	}()
 	s.answer(okReply)
 	used.Message().Reply().OK(t)
 	used.ExpectEnd()
 	unused.ExpectEnd()
+	blank.ExpectEnd()
 }
 
 func TestAcceptingResumesAfterDescriptorsRunOut(t *testing.T) {
@@ -222,5 +230,22 @@ func TestHeldRequestsLeaveDescriptorsForTheirReplay(t *testing.T) {
 	app.Start()
 	for range held {
 		(<-replies).OK(t)
+	}
+}
+
+func TestSpoolFilesLeaveDescriptorsForTheReplay(t *testing.T) {
+	t.Parallel()
+	const count, files = 80, 128 / 8
+	app := local.NewHTTPApp(t, "app", new(local.Recorder).Echo)
+	a := local.ServeBy(t, underLimit(t, "-n 128"), "limits: {memory: 0}\nservices:\n"+app.Entry())
+	a.ForbidLeaks(app)
+
+	replies := flood(a, app, count)
+	for range count - files {
+		(<-replies).Ours(t, http.StatusServiceUnavailable, "buffer-full")
+	}
+	app.Start()
+	for range files {
+		assert.Equal(t, "x", (<-replies).OK(t))
 	}
 }
