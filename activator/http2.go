@@ -10,7 +10,13 @@ import (
 	"github.com/rs/zerolog"
 )
 
-const mostStreams = 1000
+const (
+	mostStreams = 1000
+	// A router sends many services' streams on one connection. With net/http's
+	// equal windows, one backend that stops reading would stall every upload.
+	streamWindow     = 256 << 10
+	connectionWindow = 32 * streamWindow
+)
 
 // http2Server has net/http speak HTTP/2 on the connections that begin with its
 // preface. It is that server's listener, too.
@@ -37,7 +43,12 @@ func newHTTP2Server(s *Server) *http2Server {
 	h.server = http.Server{
 		Handler:   h,
 		Protocols: new(http.Protocols),
-		HTTP2:     &http.HTTP2Config{MaxConcurrentStreams: mostStreams, WriteByteTimeout: limits.StallTimeout},
+		HTTP2: &http.HTTP2Config{
+			MaxConcurrentStreams:          mostStreams,
+			MaxReceiveBufferPerStream:     streamWindow,
+			MaxReceiveBufferPerConnection: connectionWindow,
+			WriteByteTimeout:              limits.StallTimeout,
+		},
 		// Twice the limit, so that it is mostly our 431 and not net/http's.
 		MaxHeaderBytes:    2 * limits.MaxHeader,
 		ReadHeaderTimeout: limits.HeaderTimeout,

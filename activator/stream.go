@@ -2,11 +2,17 @@ package activator
 
 import (
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
+	"golang.org/x/net/http/httpguts"
+
 	"github.com/http-activator/activator/routes"
 )
+
+// fieldOverhead is what HTTP/2 counts for a field beside its name and value.
+const fieldOverhead = 32
 
 // stream is one HTTP/2 request. It is admitted, held and retried as an exchange
 // is, but waits in its handler: net/http has a goroutine for it anyway.
@@ -16,17 +22,22 @@ type stream struct {
 	request  *http.Request
 	body     *streamBody
 	released chan struct{}
+	// head is measured once, before the body's reader writes to the trailers.
+	head int
 }
 
 func serveStream(c *conn, w http.ResponseWriter, r *http.Request) {
-	st := &stream{conn: c, request: r, released: make(chan struct{}, 1)}
+	st := &stream{conn: c, request: r, head: headSize(r), released: make(chan struct{}, 1)}
 	st.client, st.arrived = st, time.Now()
 	writer := &streamWriter{ResponseWriter: w}
+	if !st.isGRPC() { // Its clients use flow control to pause a stream.
+		writer.patience = c.server().limits().StallTimeout
+	}
 	defer func() { c.server().record(&st.visit, writer.status, c.RemoteAddr().IP) }()
-	switch head, _ := st.size(); {
-	case head > c.server().limits().MaxHeader:
+	switch {
+	case st.head > c.server().limits().MaxHeader:
 		st.refusal = headerTooLarge
-	case r.Method == http.MethodConnect:
+	case !isWellFormed(r):
 		st.refusal = badRequest
 	default:
 		target, routed := c.listener.route(st)
@@ -38,6 +49,24 @@ func serveStream(c *conn, w http.ResponseWriter, r *http.Request) {
 	if st.refusal != nil {
 		st.shown().writeTo(writer)
 	}
+}
+
+// isWellFormed checks what net/http's server lets through. Its client would
+// refuse some of that, and write the rest into an HTTP/1 request line.
+func isWellFormed(r *http.Request) bool {
+	for name := range r.Trailer {
+		if !httpguts.ValidHeaderFieldName(name) {
+			return false
+		}
+	}
+	for _, text := range r.Header["Content-Length"] {
+		if length, err := strconv.ParseUint(text, 10, 63); err != nil || int64(length) != r.ContentLength {
+			return false
+		}
+	}
+	hasTarget := strings.HasPrefix(r.RequestURI, "/") || r.RequestURI == "*" && r.Method == http.MethodOptions
+	return hasTarget && !strings.Contains(r.RequestURI, " ") &&
+		httpguts.ValidHeaderFieldName(r.Method) && httpguts.ValidHostHeader(r.Host)
 }
 
 func (st *stream) Method() []byte { return []byte(st.request.Method) }
@@ -59,14 +88,19 @@ func (st *stream) Header(name string) []byte {
 	return nil
 }
 
-func (st *stream) size() (head int, body int64) {
-	head = len(st.request.RequestURI)
-	for name, values := range st.request.Header {
+func (st *stream) size() (head int, body int64) { return st.head, st.request.ContentLength }
+
+func headSize(r *http.Request) (head int) {
+	head = len(r.Method) + len(r.Host) + len(r.RequestURI)
+	for name, values := range r.Header {
 		for _, value := range values {
-			head += len(name) + len(value)
+			head += len(name) + len(value) + fieldOverhead
 		}
 	}
-	return head, st.request.ContentLength
+	for name := range r.Trailer {
+		head += len(name) + fieldOverhead
+	}
+	return head
 }
 
 // detach has nothing to do: net/http gives each stream a head of its own.

@@ -5,8 +5,11 @@ import (
 	"errors"
 	"net/http"
 	"net/http/httptrace"
+	"strings"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/net/http2"
 )
 
 // RoundTrip holds, sends and retries, until a response begins or is refused.
@@ -50,6 +53,10 @@ func (st *stream) forward(out *http.Request) *http.Response {
 		st.refusal = st.dialFailed(err)
 		return nil
 	}
+	if st.refusal = st.clientFault(); st.refusal != nil { // A dial takes time.
+		backend.Release()
+		return nil
+	}
 	st.service.connected(&st.visit)
 	bodyAtHand := st.body.whole()
 	response, got, err := st.send(backend, out)
@@ -87,7 +94,8 @@ func (st *stream) send(backend *http.ClientConn, out *http.Request) (*http.Respo
 		WroteHeaderField:     func(string, []string) { began.Store(true) },
 		GotFirstResponseByte: func() { answering.Store(true) },
 	}))
-	body := st.body.reader()
+	out.Trailer = out.Trailer.Clone()
+	body := st.body.reader(out.Trailer)
 	if out.Body != nil {
 		out.Body = body
 	}
@@ -96,16 +104,31 @@ func (st *stream) send(backend *http.ClientConn, out *http.Request) (*http.Respo
 	stopWatch()
 	switch {
 	case err == nil:
-		st.body.responding.Store(true)
+		body.answer()
 		return response, responseBegun, nil
 	case errors.Is(context.Cause(ctx), responseTimedOut):
 		return nil, possiblySent, responseTimedOut
 	case answering.Load():
 		return nil, responseBegun, err
-	case began.Load():
+	case began.Load() && (!wasTurnedAway(err) || !body.takeBack()):
 		return nil, possiblySent, err
+	case strings.Contains(err.Error(), headOverBackendsLimit):
+		return nil, notSent, headerTooLarge // It is no fault of the endpoint's.
 	}
 	return nil, notSent, err
+}
+
+// net/http exports neither of these errors.
+const (
+	headOverBackendsLimit = "header list larger than peer's advertised limit"
+	streamBeyondGoAway    = "graceful shutdown GOAWAY"
+)
+
+// wasTurnedAway reports whether an HTTP/2 backend has promised that it did
+// nothing with a stream (RFC 9113, section 8.7).
+func wasTurnedAway(err error) bool {
+	reset, isReset := errors.AsType[http2.StreamError](err)
+	return isReset && reset.Code == http2.ErrCodeRefusedStream || strings.Contains(err.Error(), streamBeyondGoAway)
 }
 
 // watchAttempt frees the replay slot and enforces the response timeout. Until

@@ -2,6 +2,7 @@ package activator
 
 import (
 	"io"
+	"maps"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -147,20 +148,24 @@ func (b *streamBody) discard() {
 	b.changed.Broadcast()
 }
 
-// reader returns the body from its start, for one attempt.
-func (b *streamBody) reader() *streamBodyReader {
-	r := &streamBodyReader{body: b}
+// reader returns the body from its start, for one attempt. It fills in the
+// trailers at the end: the request's own are written to by whoever reads its body.
+func (b *streamBody) reader(trailer http.Header) *streamBodyReader {
+	r := &streamBodyReader{body: b, trailer: trailer}
 	r.backend.start()
 	return r
 }
 
 type streamBodyReader struct {
-	body   *streamBody
-	offset int64
+	body    *streamBody
+	trailer http.Header
+	offset  int64
 	// backend runs except while the backend is waiting for us.
 	backend waitClock
 	// streaming is set once the reader has gone past what was kept.
 	streaming, closed bool
+	// answered is set once there will be no other attempt.
+	answered bool
 }
 
 func (r *streamBodyReader) Read(p []byte) (n int, err error) {
@@ -172,6 +177,7 @@ func (r *streamBodyReader) Read(p []byte) (n int, err error) {
 	for b.reading && b.fault == nil && !r.closed && r.offset >= b.spool.Len() {
 		b.changed.Wait()
 	}
+	r.dropSpoolIfDone()
 	switch past := r.offset - b.spool.Len(); {
 	case b.fault != nil:
 		return 0, b.fault
@@ -182,7 +188,7 @@ func (r *streamBodyReader) Read(p []byte) (n int, err error) {
 	case past < int64(len(b.tail)):
 		n = copy(p, b.tail[past:])
 	case b.ended != nil:
-		return 0, b.ended
+		err = b.ended
 	default:
 		r.streaming = true
 		b.mu.Unlock()
@@ -191,8 +197,36 @@ func (r *streamBodyReader) Read(p []byte) (n int, err error) {
 			b.end(err)
 		}
 	}
-	r.offset += int64(n)
+	if r.offset += int64(n); err == io.EOF && !r.closed {
+		maps.Copy(r.trailer, b.stream.request.Trailer)
+	}
 	return n, err
+}
+
+// answer says that the response has begun.
+func (r *streamBodyReader) answer() {
+	r.body.responding.Store(true)
+	r.body.mu.Lock()
+	defer r.body.mu.Unlock()
+	r.answered = true
+	r.dropSpoolIfDone()
+}
+
+// dropSpoolIfDone gives the budgets back early: a stream can last for days.
+func (r *streamBodyReader) dropSpoolIfDone() {
+	if spool := r.body.spool; r.answered && spool.Len() > 0 && r.offset >= spool.Len() {
+		r.offset -= spool.Len()
+		spool.Close()
+	}
+}
+
+// takeBack ends the attempt's reading, and reports whether all that it read is
+// still kept.
+func (r *streamBodyReader) takeBack() (kept bool) {
+	r.body.mu.Lock()
+	defer r.body.mu.Unlock()
+	r.closed = true
+	return !r.streaming
 }
 
 // Close ends a Read that is waiting, as net/http needs of it when a response

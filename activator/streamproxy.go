@@ -6,6 +6,7 @@ import (
 	"net/url"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/http-activator/activator/activator/internal/wire"
 )
@@ -21,6 +22,9 @@ func (st *stream) proxy(w *streamWriter) {
 		Transport: st,
 		ErrorLog:  st.conn.server().http2.server.ErrorLog,
 		ModifyResponse: func(response *http.Response) error {
+			if response.StatusCode == http.StatusSwitchingProtocols {
+				return badResponse // httputil would refuse it too, but leave it open.
+			}
 			if st.wasHeld {
 				response.Header.Add("Server-Timing", st.serverTiming())
 			}
@@ -48,7 +52,10 @@ func (st *stream) rewrite(r *httputil.ProxyRequest) {
 	if target.Host == "" {
 		target.Host = "localhost" // net/http sends no request without one.
 	}
-	out.URL, out.Trailer, out.RequestURI = &target, in.Trailer, ""
+	out.URL, out.RequestURI = &target, ""
+	if len(out.Trailer) > 0 {
+		out.TransferEncoding = []string{"chunked"} // HTTP/1 has trailers in no other framing.
+	}
 
 	forwarding := st.conn.forwarding()
 	for name, values := range in.Header {
@@ -74,6 +81,8 @@ func (st *stream) rewrite(r *httputil.ProxyRequest) {
 type streamWriter struct {
 	http.ResponseWriter
 	status int
+	// patience, if set, bounds the wait for a client that takes nothing.
+	patience time.Duration
 }
 
 func (w *streamWriter) WriteHeader(status int) {
@@ -95,6 +104,11 @@ func (w *streamWriter) WriteHeader(status int) {
 }
 
 func (w *streamWriter) Write(p []byte) (int, error) {
+	if w.patience > 0 {
+		deadlines := http.NewResponseController(w.ResponseWriter) // HTTP/2 supports them.
+		_ = deadlines.SetWriteDeadline(time.Now().Add(w.patience))
+		defer func() { _ = deadlines.SetWriteDeadline(time.Time{}) }()
+	}
 	defer w.Flush()
 	return w.ResponseWriter.Write(p)
 }

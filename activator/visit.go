@@ -107,9 +107,13 @@ func isIdempotent(method []byte) bool {
 
 // dialFailed sets the endpoint aside, or returns the answer if waiting cannot help.
 func (v *visit) dialFailed(err error) *answer {
-	if errors.Is(err, upstream.ErrHandshake) {
+	switch {
+	case errors.Is(err, upstream.ErrHandshake):
 		v.logBackendFault(err)
 		return backendTLS
+	case errors.Is(err, upstream.ErrNotHTTP2):
+		v.logBackendFault(err)
+		return badResponse
 	}
 	v.service.server.log.Debug().Err(err).Str("service", v.service.name).Msg("endpoint set aside")
 	v.service.server.shedIdleIfShort(err)

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -97,4 +98,33 @@ func TestTheDrainLimitRefusesTheHeldAndCutsTheOpen(t *testing.T) {
 	assert.Zero(t, a.Stop())
 	(<-held).Ours(t, http.StatusServiceUnavailable, "shutting-down")
 	assert.Error(t, stream.ReadBody())
+}
+
+func TestSIGTERMLetsHTTP2StreamsFinish(t *testing.T) {
+	t.Parallel()
+	end := make(chan struct{})
+	app := streamingApp(t, end)
+	cold, _ := echoApp(t, "cold")
+	a := local.Serve(t, "services:\n"+app.Entry()+cold.Entry())
+	a.Warm(app)
+	transport := &http.Transport{Protocols: new(http.Protocols)}
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	client := &http.Client{Transport: transport, Timeout: testenv.Patience}
+	stream, err := client.Do(a.Request(http.MethodGet, app.Host, "/stream", nil))
+	require.NoError(t, err)
+	defer func() { _ = stream.Body.Close() }()
+	held := local.GoBy(client, a.Request(http.MethodPost, cold.Host, "/", strings.NewReader("held")))
+	a.WaitHeld(cold.Name, 1)
+	unused := local.Dial(t, a.Listen)
+
+	a.Signal(syscall.SIGTERM)
+	unused.ExpectEnd()
+	cold.Start()
+	assert.Equal(t, "held", (<-held).OK(t))
+	close(end)
+	body, err := io.ReadAll(stream.Body)
+	require.NoError(t, err)
+	assert.Equal(t, "whole", string(body))
+	assert.Zero(t, a.Wait())
+	assert.Empty(t, a.Logs("ran out of time"))
 }

@@ -54,7 +54,10 @@ type grpcSite struct {
 }
 
 func newGRPCSite(t *testing.T, settings ...string) grpcSite {
-	server := grpc.NewServer()
+	return newGRPCSiteOn(t, grpc.NewServer(), settings...)
+}
+
+func newGRPCSiteOn(t *testing.T, server *grpc.Server, settings ...string) grpcSite {
 	pb.RegisterTestServiceServer(server, echoService{})
 	t.Cleanup(server.Stop)
 	app := local.NewApp(t, "app", func(listener net.Listener) { _ = server.Serve(listener) })
@@ -163,4 +166,21 @@ func TestGRPCCallsAreUnderTheSameLimits(t *testing.T) {
 
 	leave()
 	s.activator.WaitHeld(s.app.Name, 0)
+}
+
+func TestABurstOfCallsReachesAServerThatTakesFewAtOnce(t *testing.T) {
+	t.Parallel()
+	s := newGRPCSiteOn(t, grpc.NewServer(grpc.MaxConcurrentStreams(2)))
+	var calls []<-chan error
+	for range 30 {
+		calls = append(calls, inBackground(func() error {
+			_, err := s.UnaryCall(s.ctx, &pb.SimpleRequest{})
+			return err
+		}))
+	}
+	s.activator.WaitHeld(s.app.Name, len(calls))
+	s.app.Start()
+	for _, call := range calls {
+		assert.NoError(t, <-call)
+	}
 }

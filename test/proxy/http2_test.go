@@ -5,10 +5,12 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"golang.org/x/net/http2"
 
 	"github.com/http-activator/activator/test/internal/local"
 	"github.com/http-activator/activator/test/internal/testenv"
@@ -58,6 +60,23 @@ func TestHTTP2ReachesAnHTTP1ApplicationUnchanged(t *testing.T) {
 			assert.True(t, body == got.Body, "the request's body came changed")
 			assert.Equal(t, []string{"X-Sum: 7"}, got.Trailers)
 			assert.True(t, body == (<-replies).OK(t), "the response's body came changed")
+		},
+		"trailers beside a length": func(t *testing.T, s *site) {
+			request := s.activator.Request(http.MethodPost, s.Host, "/", strings.NewReader("body"))
+			request.Trailer = http.Header{"X-Sum": {"7"}}
+			replies := s.openStream(request)
+			got := s.answer(okReply)
+			assert.Equal(t, "body", got.Body)
+			assert.Equal(t, []string{"X-Sum: 7"}, got.Trailers)
+			(<-replies).OK(t)
+		},
+		"an unasked switch": func(t *testing.T, s *site) {
+			replies := s.openStream(s.activator.Request(http.MethodGet, s.Host, "/", nil))
+			app := s.accept()
+			app.Message()
+			app.Send(switched)
+			(<-replies).Ours(t, http.StatusBadGateway, "bad-response")
+			app.ExpectEnd()
 		},
 		"a broken response": func(t *testing.T, s *site) {
 			replies := s.openStream(s.activator.Request(http.MethodGet, s.Host, "/", nil))
@@ -164,4 +183,51 @@ func TestHeldUploadsDoNotStallTheirConnection(t *testing.T) {
 	for _, reply := range held {
 		assert.True(t, body == (<-reply).OK(t))
 	}
+}
+
+// counted is a body that notes how much of it has been taken.
+type counted struct {
+	io.Reader
+	taken atomic.Int64
+}
+
+func (c *counted) Read(p []byte) (int, error) {
+	n, err := c.Reader.Read(p)
+	c.taken.Add(int64(n))
+	return n, err
+}
+
+func TestAnApplicationThatStopsReadingDoesNotStallTheConnection(t *testing.T) {
+	t.Parallel()
+	stuck, other := newSite(t, "stuck", false), newSite(t, "other", false)
+	serveSites(t, "", stuck, other)
+	client, upload := http2Client(t), &counted{Reader: endless{}}
+	unanswered := local.GoBy(client, stuck.activator.Request(http.MethodPost, stuck.Host, "/", upload))
+	app := stuck.accept()
+	var before int64
+	testenv.Until(t, "the upload to stand still", func() bool {
+		last := before
+		before = upload.taken.Load()
+		return before == last && before > 1<<20
+	})
+
+	body := noise(1, 1<<20)
+	replies := local.GoBy(client, other.activator.Request(http.MethodPost, other.Host, "/", strings.NewReader(body)))
+	assert.True(t, body == other.answer(okReply).Body)
+	(<-replies).OK(t)
+	app.Hangup()
+	<-unanswered
+}
+
+func TestAnHTTP2ClientThatReadsNothingIsCut(t *testing.T) {
+	t.Parallel()
+	s := newSite(t, "app", false)
+	serveSites(t, "limits: {stallTimeout: 1s}", s)
+	client := s.dialFrames()
+	client.request(true)
+	app := s.accept()
+	app.Message()
+	app.Pour(withBody("HTTP/1.1 200 OK\r\n", noise(1, 1<<20)))
+	await[*http2.RSTStreamFrame](client)
+	app.ExpectEnd()
 }

@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"bufio"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -8,6 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -103,4 +105,58 @@ func TestTLSToABackendIsVerified(t *testing.T) {
 	assert.Len(t, seen.Paths(), 4)
 	a.WaitLog("wrong-ca", "unknown authority")
 	a.WaitLog("wrong-name", "other.internal")
+}
+
+// corked sends what is written to it in one piece, when it is next read.
+type corked struct {
+	net.Conn
+	unsent []byte
+}
+
+func (c *corked) Write(p []byte) (int, error) {
+	c.unsent = append(c.unsent, p...)
+	return len(p), nil
+}
+
+func (c *corked) Read(p []byte) (int, error) {
+	if _, err := c.Conn.Write(c.unsent); err != nil {
+		return 0, err
+	}
+	c.unsent = nil
+	return c.Conn.Read(p)
+}
+
+func TestATLSBackendsStrayBytesAnswerNobody(t *testing.T) {
+	t.Parallel()
+	certificate := local.NewCertificate(t, "app.internal")
+	serve := func(conn net.Conn) {
+		defer func() { _ = conn.Close() }()
+		secure := tls.Server(&corked{Conn: conn}, &tls.Config{Certificates: []tls.Certificate{certificate.Pair}})
+		reader := bufio.NewReader(secure)
+		for count := 1; ; count++ {
+			request, err := local.ReadHead(reader)
+			if err != nil {
+				return
+			}
+			_, _ = io.WriteString(secure, withBody("HTTP/1.1 200 OK\r\n", fmt.Sprint(count)))
+			if strings.HasPrefix(request.Line, "GET /stray") {
+				_, _ = io.WriteString(secure, withBody("HTTP/1.1 200 OK\r\n", "stray"))
+			}
+		}
+	}
+	app := local.NewApp(t, "app", func(listener net.Listener) {
+		for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+			go serve(conn)
+		}
+	})
+	a := local.Serve(t, "services:\n"+app.Entry("tls: {serverName: app.internal, caFile: "+certificate.CertFile+"}"))
+	a.ForbidLeaks(app)
+	a.Warm(app)
+
+	// Each answer is the request's number on its connection to the application.
+	client := local.Dial(t, a.Listen)
+	for _, step := range [][2]string{{"/", "1"}, {"/stray", "2"}, {"/", "1"}} {
+		client.Send("GET " + step[0] + " HTTP/1.1\r\nHost: app.test\r\n\r\n")
+		assert.Equal(t, step[1], client.Message().Reply().OK(t))
+	}
 }

@@ -82,6 +82,18 @@ func (c *Conn) Fill(patience time.Duration) error {
 	return err
 }
 
+// HasUnread reports whether bytes were taken from the socket and not consumed,
+// which Silent cannot see. If so, the connection is good only for Close.
+func (c *Conn) HasUnread() bool {
+	if buffered := len(c.In.Buffered()) > 0; buffered || !c.Secure() {
+		return buffered
+	}
+	// Past its deadline, crypto/tls gives only what it has read ahead.
+	_ = c.tcp.SetReadDeadline(time.Unix(1, 0))
+	c.readBy = 0
+	return !IsTimeout(c.In.Fill(c.secure))
+}
+
 // Interrupt makes Fill fail, now and until Resume. Nothing that was read is lost.
 func (c *Conn) Interrupt() {
 	c.interrupted.Store(true)

@@ -7,6 +7,10 @@ import (
 	"slices"
 )
 
+// responseWindow bounds what is buffered of an HTTP/2 response that its client
+// is not reading.
+const responseWindow = 256 << 10
+
 // client is a connection that net/http speaks on, for requests that arrived
 // over HTTP/2. Unlike a Transport, a ClientConn never retries.
 type client struct {
@@ -17,17 +21,24 @@ type client struct {
 
 // Reserve returns a connection on which RoundTrip must be called, once. After
 // an error nothing has been sent.
-func (p *Pool) Reserve(http2 bool, maxHeader int) (*http.ClientConn, error) {
-	if conn := p.reserveOpen(http2); conn != nil {
-		return conn, nil
-	}
-	if http2 {
-		p.dialingHTTP2.Lock()
-		defer p.dialingHTTP2.Unlock()
-		if conn := p.reserveOpen(http2); conn != nil {
-			return conn, nil
+func (p *Pool) Reserve(http2 bool, maxHeader int) (conn *http.ClientConn, err error) {
+	for conn == nil && err == nil {
+		switch conn = p.reserveOpen(http2); {
+		case conn != nil:
+		case http2:
+			// Those who wait share a failure, and after a success look again.
+			_, err, _ = p.dialingHTTP2.Do("", func() (_ any, err error) {
+				conn, err = p.reserveNew(http2, maxHeader)
+				return nil, err
+			})
+		default:
+			conn, err = p.reserveNew(http2, maxHeader)
 		}
 	}
+	return conn, err
+}
+
+func (p *Pool) reserveNew(http2 bool, maxHeader int) (*http.ClientConn, error) {
 	conn, err := p.dialClient(http2, maxHeader)
 	if err != nil {
 		return nil, err
@@ -68,17 +79,23 @@ func (p *Pool) dialClient(http2 bool, maxHeader int) (*http.ClientConn, error) {
 	if err != nil {
 		return nil, err
 	}
+	greeting := newGreeting(conn.Detach())
 	transport := &http.Transport{
 		Protocols:              protocols,
+		HTTP2:                  &http.HTTP2Config{MaxReceiveBufferPerStream: responseWindow},
 		DisableCompression:     true,
 		MaxResponseHeaderBytes: int64(maxHeader),
-		DialContext:            func(context.Context, string, string) (net.Conn, error) { return conn.Detach(), nil },
+		DialContext:            func(context.Context, string, string) (net.Conn, error) { return greeting, nil },
 	}
 	opened, err := transport.NewClientConn(context.Background(), "http", p.address)
+	if err == nil && http2 {
+		err = greeting.wait()
+	}
 	if err != nil {
 		conn.Close()
+		return nil, err
 	}
-	return opened, err
+	return opened, nil
 }
 
 func (c *client) closeIfIdle() bool {

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/singleflight"
+
 	"github.com/http-activator/activator/activator/internal/socket"
 )
 
@@ -32,7 +34,7 @@ type Pool struct {
 	address string
 	tls     *tls.Config
 	// dialingHTTP2 makes a burst of streams share one new connection.
-	dialingHTTP2 sync.Mutex
+	dialingHTTP2 singleflight.Group
 
 	mu   sync.Mutex
 	idle []*socket.Conn
@@ -106,7 +108,7 @@ func (p *Pool) handshake(conn *socket.Conn, protocol string) error {
 
 // Put takes back a connection whose response has been read to its end.
 func (p *Pool) Put(conn *socket.Conn) {
-	spoken := len(conn.In.Buffered()) > 0
+	spoken := conn.HasUnread()
 	conn.In.Shrink()
 	p.mu.Lock()
 	defer p.mu.Unlock()
