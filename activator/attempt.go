@@ -144,10 +144,10 @@ func (a *attempt) fill(headDue bool) error {
 			return nil
 		case errors.Is(err, socket.ErrInterrupted):
 			return a.upload.failure.Load()
+		case a.halfClosed: // If the backend has closed, it has only taken our hint.
+			return clientLeft
 		case !socket.IsTimeout(err):
 			return err
-		case a.halfClosed:
-			return clientLeft
 		}
 		a.service.freeSlot(&a.visit)
 		a.step = min(2*a.step, longestStep)

@@ -1,6 +1,8 @@
 package activator
 
 import (
+	"errors"
+	"fmt"
 	"io"
 	"net/http"
 	"time"
@@ -59,9 +61,7 @@ func (a *attempt) relay() step {
 	if a.response.Status == http.StatusSwitchingProtocols {
 		return a.switchProtocols()
 	}
-	if a.upload == nil {
-		a.dropSpool() // A stream can last for days.
-	} else {
+	if a.upload != nil {
 		a.upload.responding.Store(true)
 	}
 
@@ -69,7 +69,9 @@ func (a *attempt) relay() step {
 	if err == nil && a.response.Status < http.StatusMultipleChoices {
 		a.awaitUpload()
 	}
-	if a.upload.stop() && err == nil && !a.halfClosed && a.Persistent() && a.response.Persistent() {
+	// An HTTP/1.1 client's wish to close is not passed on, so it binds only its own hop.
+	reusable := (a.HTTP11 || a.Persistent()) && a.response.Persistent()
+	if a.upload.stop() && err == nil && !a.halfClosed && reusable {
 		a.conn.setBackend(nil)
 		a.pool.Put(a.backend)
 	} else {
@@ -99,10 +101,18 @@ func (a *attempt) relayBody(framing wire.Framing) error {
 		if err := pass(); err != nil || body.Done() {
 			return err
 		}
+		if a.upload.finished() {
+			a.dropSpool() // A stream can last for days.
+		}
 		err := a.fill(false)
-		switch {
-		case err == nil:
-		case err != io.EOF || body.Framing() != wire.UntilClose || a.halfClosed:
+		if err == nil {
+			continue
+		}
+		switch _, ours := errors.AsType[*answer](err); {
+		case ours:
+			return err
+		case err != io.EOF || body.Framing() != wire.UntilClose:
+			a.logBackendFault(fmt.Errorf("the response was cut short: %w", err))
 			return err
 		case framing == wire.Chunked:
 			a.out = wire.AppendChunk(a.out, nil)

@@ -110,9 +110,15 @@ func TestConnectionsStayUsableWhereTheyMay(t *testing.T) {
 		"an empty line after a body": unchanged(withBody("POST / HTTP/1.1\r\nHost: {host}\r\n", "x")+"\r\n", okReply),
 		"the client asks to close": func(t *testing.T, s *site) {
 			client := s.open("GET / HTTP/1.1\r\nHost: {host}\r\nconnection: Close\r\n\r\n")
-			s.answer(okReply)
+			app := s.accept()
+			app.Message()
+			app.Send(okReply)
 			client.Message().Reply().OK(t)
 			client.ExpectEnd()
+
+			s.dial().Send(s.fill(get))
+			assert.Equal(t, "GET / HTTP/1.1", app.Message().Line, "the application's connection is used again")
+			app.Send(okReply)
 		},
 		"the client half-closes once it is forwarded": func(t *testing.T, s *site) {
 			client := s.open(get)

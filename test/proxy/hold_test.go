@@ -107,3 +107,33 @@ func TestAChunkedBodyOfExactlyMaxBodyIsHeld(t *testing.T) {
 	assert.Len(t, s.answer(okReply).Body, 1024)
 	client.Message().Reply().OK(t)
 }
+
+func TestAnOpenResponseDoesNotKeepItsRequestsBody(t *testing.T) {
+	t.Parallel()
+	body := noise(1, 40<<10)
+	for name, send := range map[string]func(s *site){
+		"HTTP/1.1": func(s *site) { s.dial().Pour(s.fill(withBody(postHead, body))) },
+		"HTTP/2": func(s *site) {
+			client := s.dialFrames()
+			client.request(false, ":method", "POST")
+			client.data(body)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := heldSite(t, "")
+			send(s)
+			testenv.Until(t, "the body to be held", func() bool { return s.activator.Metric("activator_held_bytes") >= float64(len(body)) })
+			s.Start()
+			app := s.accept()
+			assert.True(t, body == app.Message().Body)
+			app.Send(chunkedReply)
+			testenv.Until(t, "the body to be let go", func() bool {
+				app.Send(chunk("tick"))
+				return s.activator.Metric("activator_held_bytes") == 0
+			})
+			app.Send("0\r\n\r\n")
+			app.Hangup()
+		})
+	}
+}

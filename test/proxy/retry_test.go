@@ -5,6 +5,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/assert"
+
+	"github.com/http-activator/activator/test/internal/testenv"
 )
 
 func TestARequestIsSentAgainOnlyWhenThatIsSafe(t *testing.T) {
@@ -60,6 +62,18 @@ func TestARequestIsSentAgainOnlyWhenThatIsSafe(t *testing.T) {
 			drop(s, "")
 			s.answer(okReply)
 			client.Message().Reply().OK(t)
+		},
+		"a GET was given up by its client": func(t *testing.T, s *site) {
+			client := s.open(get)
+			app := s.accept()
+			app.Message()
+			client.Hangup()
+			app.ExpectEnd()
+			app.Hangup()
+			testenv.UntilEqual(t, "the clients that left", 1, func() float64 {
+				return s.activator.Metric("activator_requests_total", "service="+s.Name, "outcome=client-left")
+			})
+			assert.Empty(t, s.arrivals)
 		},
 		"a GET was read twice": func(t *testing.T, s *site) {
 			client := s.open(get)

@@ -144,6 +144,7 @@ func TestABrokenMessageNeverLooksWhole(t *testing.T) {
 			err := got.ReadBody()
 			require.Error(t, err)
 			assert.NotErrorIs(t, err, os.ErrDeadlineExceeded)
+			s.activator.WaitLog("the response was cut short", `"`+s.Name+`"`)
 			s.assertNext(s.dial())
 		}
 	}
