@@ -114,6 +114,7 @@ func TestGeneratedExchangesAreTheSameDirectAndProxied(t *testing.T) {
 			if held {
 				s.Stop()
 			}
+			client.Renew()
 			g.pour(client, request)
 			if held {
 				s.waitHeld(1)

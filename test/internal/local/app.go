@@ -110,12 +110,22 @@ func (l *trackingListener) Accept() (net.Conn, error) {
 	return conn, nil
 }
 
+// shutDown acts at once. Close does not while a child that another test has just
+// forked still has a copy of the socket.
+func shutDown(socket any) {
+	if raw, err := socket.(syscall.Conn).SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) { _ = syscall.Shutdown(int(fd), syscall.SHUT_RDWR) })
+	}
+}
+
 func (l *trackingListener) closeAll() {
+	shutDown(l.Listener)
 	_ = l.Close()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.closed = true
 	for _, conn := range l.conns {
+		shutDown(conn)
 		_ = conn.Close()
 	}
 }

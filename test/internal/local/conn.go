@@ -32,9 +32,13 @@ func Dial(t testing.TB, address string) *Conn {
 // Adopt makes a Conn of a connection that has been read through reader.
 func Adopt(t testing.TB, conn net.Conn, reader *bufio.Reader) *Conn {
 	t.Cleanup(func() { _ = conn.Close() })
-	_ = conn.SetDeadline(time.Now().Add(testenv.Patience))
-	return &Conn{Conn: conn, Reader: reader, t: t}
+	c := &Conn{Conn: conn, Reader: reader, t: t}
+	c.Renew()
+	return c
 }
+
+// Renew starts the test's patience with the connection afresh.
+func (c *Conn) Renew() { _ = c.SetDeadline(time.Now().Add(testenv.Patience)) }
 
 // Send writes text.
 func (c *Conn) Send(text string) {
