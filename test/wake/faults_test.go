@@ -62,7 +62,9 @@ func TestHeldRequestsWaitAndWarmOnesFlowWhileTheAPIServerIsAway(t *testing.T) {
 	activator.WaitService(web.Key, "to give a reason", func(s binary.Service) bool { return s.Reason != "" })
 	warm.Via(activator.Listen).Send().Require(t, http.StatusOK)
 
-	proxy.Restore()
+	// A server that has just started has yet to read its roles.
+	proxy.Fail(apiproxy.Scale, http.StatusForbidden, 1)
+	proxy.Return()
 	requireDeliveredOnce(t, web, answers)
 	assert.Less(t, len(proxy.Calls(apiproxy.Scale)), fewCalls)
 	waitWakes(t, activator, web, 1)

@@ -5,6 +5,7 @@ package apiclient
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -77,10 +78,11 @@ func Connect(options Options) (*Client, error) {
 }
 
 func (c *Client) open(config *rest.Config) error {
-	transport, err := rest.HTTPClientFor(config)
+	authenticated, err := rest.TransportFor(config)
 	if err != nil {
 		return err
 	}
+	transport := &http.Client{Transport: outageSensor{client: c, next: authenticated}}
 	if c.Dynamic, err = dynamic.NewForConfigAndClient(config, transport); err != nil {
 		return err
 	}
@@ -117,9 +119,13 @@ func loadConfig(options Options) (config *rest.Config, namespace string, err err
 func (c *Client) Explain(err error) error {
 	var failed *url.Error
 	if errors.As(err, &failed) {
-		return fmt.Errorf("cannot reach the Kubernetes API server at %s: %w", c.host, failed.Err)
+		return c.cannotReach(failed.Err)
 	}
 	return err
+}
+
+func (c *Client) cannotReach(cause error) error {
+	return fmt.Errorf("cannot reach the Kubernetes API server at %s: %w", c.host, cause)
 }
 
 // Unreachable reports whether err is that of a call that got no answer.

@@ -101,17 +101,12 @@ func pause(ctx context.Context, err error) bool {
 
 // note records how a call ended, and logs what is new about that.
 func (f *feed) note(ctx context.Context, err error) {
-	if ctx.Err() != nil {
-		return
+	if ctx.Err() != nil || f.client.Unreachable(err) {
+		return // An outage is the whole client's, and reported there.
 	}
 	h, log := &f.client.health, f.client.Log
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if f.client.Unreachable(err) {
-		h.noteOutage(f.client.Explain(err), log)
-		return
-	}
-	h.noteOutage(nil, log)
 	before := f.refusal
 	f.refusal = err
 	f.synced = f.synced || f.source.tolerates(err)

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"sync"
 	"time"
-
-	"github.com/rs/zerolog"
 )
 
 const (
@@ -19,8 +17,10 @@ const (
 type health struct {
 	mu    sync.Mutex
 	feeds []*feed
-	// outage is set while the server cannot be reached.
+	// outage is set while the server cannot be reached, and back is when it
+	// last answered again.
 	outage error
+	back   time.Time
 }
 
 func (c *Client) newFeed(source Source, namespace string) *feed {
@@ -29,16 +29,6 @@ func (c *Client) newFeed(source Source, namespace string) *feed {
 	added := &feed{client: c, source: source, namespace: namespace}
 	c.health.feeds = append(c.health.feeds, added)
 	return added
-}
-
-func (h *health) noteOutage(outage error, log zerolog.Logger) {
-	switch {
-	case outage != nil && h.outage == nil:
-		log.Error().Err(outage).Msg("the Kubernetes API server is unreachable; retrying")
-	case outage == nil && h.outage != nil:
-		log.Info().Msg("the Kubernetes API server answers again")
-	}
-	h.outage = outage
 }
 
 // Synced returns nil once every Watch so far has delivered its first list, and

@@ -2,7 +2,6 @@ package apiclient
 
 import (
 	"errors"
-	"net/url"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -77,16 +76,15 @@ func TestEachTroubleIsNamedOnceAndOutlasted(t *testing.T) {
 		optional bool
 		failure  error
 	}{
-		"cannot reach the Kubernetes API server at https://api.test":    {true, &url.Error{Op: "Get", Err: errors.New("connection refused")}},
 		"missing permission to list and watch services in namespace ns": {false, forbidden},
-		"refuses our credentials":                                       {false, apierrors.NewUnauthorized("expired")},
-		"going on without them":                                         {true, forbidden},
-		"it is picked up if it is installed":                            {true, apierrors.NewNotFound(schema.GroupResource{}, "")},
+		"refuses our credentials":            {false, apierrors.NewUnauthorized("expired")},
+		"going on without them":              {true, forbidden},
+		"it is picked up if it is installed": {true, apierrors.NewNotFound(schema.GroupResource{}, "")},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			w := watchFailing(t, c.optional, c.failure)
 			assert.Equal(t, 1, w.logged(text), text)
-			if c.optional && !w.Unreachable(c.failure) {
+			if c.optional {
 				assert.NoError(t, w.Synced(), text)
 			} else {
 				assert.ErrorContains(t, w.Synced(), text)

@@ -93,6 +93,13 @@ func (p *Proxy) DropOut() {
 	p.server.CloseClientConnections()
 }
 
+// Return ends DropOut, and no other fault.
+func (p *Proxy) Return() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.away = false
+}
+
 // StallWatches keeps the watches that match open but silent, until Restore.
 func (p *Proxy) StallWatches(match Match) {
 	p.mu.Lock()
