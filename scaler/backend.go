@@ -14,7 +14,7 @@ type Backend interface {
 	// Wake makes sure that the backend has been asked to run, and reports
 	// whether this very call scaled it up. It does not wait for readiness, and
 	// never lowers a replica count. It is called again every few seconds while
-	// requests find no usable endpoint, which is the time to look past caches.
+	// requests find no usable endpoint.
 	//
 	// A *Fault is definite: held requests are refused. Any other error is
 	// retried with backoff while they keep waiting.
@@ -46,6 +46,9 @@ type Demand struct {
 	// Repeat is set if Wake has succeeded before, and requests have been held
 	// ever since. They keep their wake, even if what allowed it is gone.
 	Repeat bool
+	// Overdue is set once the wake has lasted a few seconds, whether or not any
+	// one request has waited that long. It is the time to look past caches.
+	Overdue bool
 }
 
 // Observation is all that a backend knows of itself at one moment. Its slices

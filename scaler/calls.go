@@ -22,7 +22,7 @@ func (s *Service) advance(now time.Time) {
 		// A call that hangs must fail before the requests that wait for it time
 		// out, so that they are told the reason.
 		ctx := s.callContext(s.machine.settings.HoldTimeout / 10 * 9)
-		demand := Demand{Cause: s.machine.cause, Repeat: s.machine.granted}
+		demand := s.machine.demand(now)
 		s.calls.Go(func() { s.wake(ctx, demand) })
 	case idleCall:
 		ctx := s.callContext(idleCallLimit)

@@ -150,6 +150,10 @@ func (m *machine) begin(now time.Time) call {
 	return m.call
 }
 
+func (m *machine) demand(now time.Time) Demand {
+	return Demand{Cause: m.cause, Repeat: m.granted, Overdue: now.Sub(m.history.current.Started) >= pursueEvery}
+}
+
 // deadline is when the passing of time next matters; zero means never.
 func (m *machine) deadline(now time.Time) (soonest time.Time) {
 	consider := func(applies bool, at time.Time) {

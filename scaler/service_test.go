@@ -87,7 +87,7 @@ func TestAWakeIsPursuedUntilAnEndpointIsReady(t *testing.T) {
 		begun := time.Now()
 		r.Press(Starved, "GET /")
 		require.Equal(t, Waking, r.after(pursueEvery+time.Second))
-		assert.Equal(t, []Demand{{Cause: "GET /"}, {Cause: "GET /", Repeat: true}}, r.demands)
+		assert.Equal(t, []Demand{{Cause: "GET /"}, {Cause: "GET /", Repeat: true, Overdue: true}}, r.demands)
 
 		r.Observe(ready)
 		r.Press(Draining, "")
@@ -99,6 +99,17 @@ func TestAWakeIsPursuedUntilAnEndpointIsReady(t *testing.T) {
 		assert.Equal(t, []Wake{{
 			Cause: "GET /", Started: begun, Scaled: begun, Ready: begun.Add(3 * time.Second), Drained: begun.Add(4 * time.Second),
 		}}, r.Status().Wakes)
+	})
+}
+
+func TestAWakeGrowsOverdueThoughNoRequestWaitsLong(t *testing.T) {
+	withRig(t, neverIdle, func(t *testing.T, r *rig) {
+		for range 3 {
+			r.Press(Starved, "")
+			r.after(pursueEvery / 2)
+			r.Press(Calm, "")
+		}
+		assert.Equal(t, []Demand{{}, {}, {Overdue: true}}, r.demands)
 	})
 }
 

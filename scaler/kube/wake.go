@@ -23,7 +23,7 @@ func (b *backend) Wake(ctx context.Context, demand scaler.Demand) (bool, error) 
 		return false, err
 	}
 	b.entry.probeEarly()
-	if err == nil && !scaled && demand.Repeat {
+	if err == nil && !scaled && demand.Overdue {
 		b.lookPastCache(ctx)
 	}
 	return scaled, err
