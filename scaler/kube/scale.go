@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -152,8 +153,16 @@ func (c *cluster) swapScale(ctx context.Context, namespace string, target Target
 		}
 	}
 	result.written = result.err == nil
-	result.unsure = !result.written && !isFault(result.err) && !apierrors.IsConflict(result.err) && !apierrors.IsTooManyRequests(result.err)
+	result.unsure = !result.written && mayHaveLanded(result.err)
 	return result
+}
+
+// mayHaveLanded reports whether a write can have taken effect in spite of err.
+func mayHaveLanded(err error) bool {
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		return false
+	}
+	return !isFault(err) && !apierrors.IsConflict(err) && !apierrors.IsTooManyRequests(err)
 }
 
 // restoration sorts a plan's targets by how their wake went.

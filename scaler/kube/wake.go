@@ -62,7 +62,7 @@ func (b *backend) scaleUp(ctx context.Context, demand scaler.Demand) (bool, erro
 		done.woken, done.awake = done.awake, nil
 	}
 	switch {
-	case len(done.woken) > 0:
+	case len(done.woken) > 0 || done.trouble == nil:
 		b.lost = lostWrite{}
 	case done.unsure:
 		b.lost = lostWrite{done.pending, time.Now()}
