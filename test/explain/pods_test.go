@@ -2,6 +2,7 @@ package explain_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -86,6 +87,24 @@ func TestAReadyPodThatTakesNoConnectionIsNamed(t *testing.T) {
 	expect(t, ns, "web", true, "pod-unreachable", "takes no connection")
 	web.Open(podapp.Listen)
 	(<-answer).Require(t, http.StatusOK)
+}
+
+// No one of these requests is held for long, and the cause must be found all the same.
+func TestACauseIsFoundWhenOnlyBrowsersOnTheWaitingPageAsk(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	web := ns.Deploy(cluster.App{Name: "web", Annotations: cluster.OptIn("waiting-page-after", "200ms"), Pod: func(pod *corev1.PodSpec) {
+		pod.Containers[0].Image = "absent"
+	}})
+	replica := ns.StartActivator(cluster.ActivatorOptions{})
+	navigation := web.Via(replica.Listen)
+	navigation.Header = http.Header{"Sec-Fetch-Mode": {"navigate"}}
+
+	testenv.Until(t, "the cause", func() bool {
+		assert.NotContains(t, navigation.Send().Require(t, http.StatusServiceUnavailable).Body, "absent")
+		return strings.HasPrefix(replica.Service(web.Key).Reason, "image-pull: ")
+	})
+	ns.WaitEvent("web", "WakeStuck", "the image absent")
 }
 
 func TestAClosedReadinessGateIsNamed(t *testing.T) {
