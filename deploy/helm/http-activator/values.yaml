@@ -49,7 +49,9 @@ spool:
   diskMiB: 4096
 
 # The rest of the configuration file, such as defaults and forwardedHeaders.
-# Changes take effect without a restart.
+# Changes are reloaded as the pods run, but tls and backendCA need a restart.
+# The chart's flags override listen, admin, limits.memory, limits.disk and
+# limits.spoolDir: use ports and spool above.
 config: {}
 
 # The address of Prometheus, for Services whose activity is a query.
