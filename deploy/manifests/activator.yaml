@@ -161,7 +161,7 @@ subjects:
 
 ---
 # Source: http-activator/templates/rbac.yaml
-# Replicas meet through Leases in their own namespace.
+# Each replica keeps a Lease here, which is how the others find it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:

@@ -3,7 +3,7 @@ kind: ServiceAccount
 metadata:
   {{- include "activator.metadata" . | nindent 2 }}
 ---
-# Replicas meet through Leases in their own namespace.
+# Each replica keeps a Lease here, which is how the others find it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
