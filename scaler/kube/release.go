@@ -45,7 +45,7 @@ func (e *entry) addReleased(f *facts, trust func(endpoint) bool) {
 func (f *facts) slicesFor(pod *corev1.Pod) (foreseen []*slice) {
 	var ports []slicePort
 	for _, port := range f.ports {
-		if number := early.PortNumber(port.TargetPort, pod.Spec.Containers...); number != 0 {
+		if number := early.PortNumber(port.TargetPort, early.Lasting(&pod.Spec)...); number != 0 {
 			ports = append(ports, slicePort{port.Name, number})
 		}
 	}

@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/utils/ptr"
+
+	"github.com/http-activator/activator/scaler/kube/internal/early"
 )
 
 // podNameStem is how much of a workload's name surely begins its pods' names.
@@ -42,7 +44,7 @@ func trimWorkload(kind knownKind, object metav1.Object, replicas *int32, pod *co
 		return trimmed
 	}
 	trimmed.labels = pod.Labels
-	for _, container := range pod.Spec.Containers {
+	for _, container := range early.Lasting(&pod.Spec) {
 		for _, port := range container.Ports {
 			if port.Name != "" {
 				trimmed.ports = append(trimmed.ports, slicePort{port.Name, port.ContainerPort})

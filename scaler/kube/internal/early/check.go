@@ -18,7 +18,8 @@ type check struct {
 	get             *corev1.HTTPGetAction
 	notBefore       time.Time
 	timeout, period time.Duration
-	successes       int
+	// successes and failures are the thresholds.
+	successes, failures int
 }
 
 // checksOf returns the probes that stand between a pod and readiness. It
@@ -28,7 +29,7 @@ func checksOf(pod *corev1.Pod, now time.Time) (checks []check, checkable bool) {
 	if pod.DeletionTimestamp != nil || pod.Status.Phase != corev1.PodRunning || len(addresses) == 0 || len(pod.Spec.ReadinessGates) > 0 {
 		return nil, false
 	}
-	for _, container := range lasting(pod) {
+	for _, container := range Lasting(&pod.Spec) {
 		status, found := statusOf(pod, container.Name)
 		switch {
 		case !found || status.State.Running == nil:
@@ -65,6 +66,7 @@ func newCheck(container corev1.Container, pod netip.Addr, started time.Time) (ch
 		timeout:   time.Duration(max(probe.TimeoutSeconds, 1)) * time.Second,
 		period:    time.Duration(max(probe.PeriodSeconds, 1)) * time.Second,
 		successes: int(max(probe.SuccessThreshold, 1)),
+		failures:  int(max(probe.FailureThreshold, 1)),
 	}, number != 0
 }
 
@@ -83,10 +85,11 @@ func startOf(status corev1.ContainerStatus, now time.Time) time.Time {
 	return now
 }
 
-// lasting returns the containers that count for readiness, sidecars included.
-func lasting(pod *corev1.Pod) []corev1.Container {
-	containers := slices.Clone(pod.Spec.Containers)
-	for _, container := range pod.Spec.InitContainers {
+// Lasting returns the containers that count for readiness and for named ports,
+// sidecars included.
+func Lasting(pod *corev1.PodSpec) []corev1.Container {
+	containers := slices.Clone(pod.Containers)
+	for _, container := range pod.InitContainers {
 		if ptr.Deref(container.RestartPolicy, "") == corev1.ContainerRestartPolicyAlways {
 			containers = append(containers, container)
 		}
@@ -110,6 +113,16 @@ func instanceOf(pod *corev1.Pod) string {
 		instance += fmt.Sprint(" ", status.Name, status.RestartCount)
 	}
 	return instance
+}
+
+// relapsed reports whether the kubelet has taken readiness from the pod, or from
+// one of its containers.
+func relapsed(before, after *corev1.Pod) bool {
+	return isReady(before) && !isReady(after) || slices.ContainsFunc(Lasting(&after.Spec), func(c corev1.Container) bool {
+		was, _ := statusOf(before, c.Name)
+		is, _ := statusOf(after, c.Name)
+		return was.Ready && !is.Ready
+	})
 }
 
 func isReady(pod *corev1.Pod) bool {

@@ -1,6 +1,7 @@
 package early
 
 import (
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
@@ -100,5 +101,17 @@ func TestAProbeIsSentAndJudgedAsTheKubeletWould(t *testing.T) {
 			get: &corev1.HTTPGetAction{Path: path, HTTPHeaders: headers},
 		}
 		assert.Equal(t, want, c.passes(t.Context()), path)
+	}
+}
+
+func TestABodyMustArriveAsFarAsTheKubeletReadsIt(t *testing.T) {
+	for sent, want := range map[int]bool{mostBody - 1: false, mostBody + 1: true} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			w.Header().Set("Content-Length", "1000000")
+			_, _ = io.WriteString(w, strings.Repeat("x", sent))
+		}))
+		c := check{address: netip.MustParseAddrPort(server.Listener.Addr().String()), timeout: time.Minute, get: &corev1.HTTPGetAction{}}
+		assert.Equal(t, want, c.passes(t.Context()), "cut off after %d bytes", sent)
+		server.Close()
 	}
 }

@@ -4,9 +4,11 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 )
@@ -14,6 +16,8 @@ import (
 const (
 	probeEvery    = 20 * time.Millisecond
 	mostRedirects = 10
+	// mostBody is how much of an answer the kubelet reads.
+	mostBody = 10 << 10
 )
 
 // prober behaves as the kubelet's does: no proxy, no reuse, no verification.
@@ -31,6 +35,32 @@ var prober = &http.Client{
 		}
 		return nil
 	},
+}
+
+// awaitAll returns true once the probes pass together.
+func awaitAll(ctx context.Context, checks []check) bool {
+	for !slices.ContainsFunc(checks, func(c check) bool { return !c.await(ctx) }) {
+		// The others may have begun to fail while the last was awaited.
+		if !slices.ContainsFunc(checks[:len(checks)-1], func(c check) bool { return !c.passes(ctx) }) {
+			return true
+		}
+		sleep(ctx, probeEvery)
+	}
+	return false
+}
+
+// recheck returns once a probe has failed often enough in a row, or at until.
+func recheck(ctx context.Context, checks []check, until time.Time) {
+	failed := make([]int, len(checks))
+	for sleep(ctx, recheckEvery) && time.Now().Before(until) {
+		for i, c := range checks {
+			if c.passes(ctx) {
+				failed[i] = 0
+			} else if failed[i]++; failed[i] == c.failures {
+				return
+			}
+		}
+	}
 }
 
 // await returns true once the probe has passed often enough in a row. Those
@@ -64,8 +94,9 @@ func (c check) passes(ctx context.Context) bool {
 	if err != nil {
 		return false
 	}
+	_, err = io.Copy(io.Discard, io.LimitReader(response.Body, mostBody))
 	_ = response.Body.Close()
-	return response.StatusCode >= http.StatusOK && response.StatusCode < http.StatusBadRequest
+	return err == nil && response.StatusCode >= http.StatusOK && response.StatusCode < http.StatusBadRequest
 }
 
 func (c check) request(ctx context.Context) (*http.Request, error) {

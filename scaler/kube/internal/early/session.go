@@ -4,7 +4,6 @@ package early
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"time"
 
@@ -151,7 +150,7 @@ func (s *Session) see(ctx context.Context, pod *corev1.Pod) {
 	defer s.mu.Unlock()
 	checks, checkable := checksOf(pod, time.Now())
 	c := s.candidates[pod.Name]
-	if c != nil && (!checkable || c.instance != instanceOf(pod) || isReady(c.pod) && !isReady(pod)) {
+	if c != nil && (!checkable || c.instance != instanceOf(pod) || relapsed(c.pod, pod)) {
 		s.drop(pod.Name)
 		c = nil
 	}
@@ -193,19 +192,13 @@ func (s *Session) follow(ctx context.Context, c *candidate, checks []check) {
 	for _, check := range checks {
 		patience = max(patience, handover+check.period*time.Duration(check.successes+1))
 	}
-	for !slices.ContainsFunc(checks, func(c check) bool { return !c.await(ctx) }) {
+	for awaitAll(ctx, checks) {
 		s.setReleased(c, true)
-		until := time.Now().Add(patience)
-		for sleep(ctx, recheckEvery) && time.Now().Before(until) && allPass(ctx, checks) {
-		}
+		recheck(ctx, checks, time.Now().Add(patience))
 		s.setReleased(c, false)
 		for !s.wanted() && sleep(ctx, probeEvery) {
 		}
 	}
-}
-
-func allPass(ctx context.Context, checks []check) bool {
-	return !slices.ContainsFunc(checks, func(c check) bool { return !c.passes(ctx) })
 }
 
 func (s *Session) wanted() bool {
