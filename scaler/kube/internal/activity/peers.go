@@ -42,6 +42,7 @@ type Peers struct {
 	name, identity string
 	log            zerolog.Logger
 	poke           chan struct{}
+	reader         *reader
 	// lease is ours as last written. Only Run touches it.
 	lease *coordinationv1.Lease
 
@@ -54,8 +55,9 @@ type Peers struct {
 
 // NewPeers returns peers that write nothing until a User is tracked.
 func NewPeers(leases typedcoordinationv1.LeaseInterface, identity string, log zerolog.Logger) *Peers {
+	name := "http-activator-activity-" + strings.ToLower(rand.Text()[:10])
 	return &Peers{
-		leases: leases, name: "http-activator-activity-" + strings.ToLower(rand.Text()[:10]), identity: identity, log: log,
+		leases: leases, name: name, identity: identity, log: log, reader: newReader(leases, name),
 		poke: make(chan struct{}, 1), tracked: map[User]Use{}, ledger: ledger{},
 	}
 }
@@ -170,16 +172,11 @@ func (p *Peers) Confirm(ctx context.Context, services ...string) (time.Time, err
 		if !anySilent(before, now) {
 			return latest(now, services), nil
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(fastestBeat / 2):
-		}
 	}
 	return time.Time{}, err
 }
 
-// others reads the other replicas' Leases, and sweeps away those that have
-// nothing left to say.
+// others returns what the other replicas say, by the names of their Leases.
 func (p *Peers) others(ctx context.Context) (map[string]report, error) {
 	p.mu.Lock()
 	trouble := p.trouble
@@ -188,20 +185,9 @@ func (p *Peers) others(ctx context.Context) (map[string]report, error) {
 		// The others would fail alike, and their silence would pass for quiet.
 		return nil, fmt.Errorf("cannot write the Lease that shares activity between replicas: %w", trouble)
 	}
-	list, err := p.leases.List(ctx, metav1.ListOptions{LabelSelector: activityLabel})
+	others, err := p.reader.read(ctx)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the Leases that share activity between replicas: %w", err)
-	}
-	others, now := map[string]report{}, time.Now()
-	for _, lease := range list.Items {
-		switch published := readReport(&lease, now); {
-		case lease.Name == p.name:
-		case published.active || now.Before(published.mattersUntil):
-			others[lease.Name] = published
-		default:
-			// If this fails, the next reader tries.
-			_ = p.leases.Delete(ctx, lease.Name, *metav1.NewRVDeletionPrecondition(lease.ResourceVersion))
-		}
 	}
 	return others, nil
 }

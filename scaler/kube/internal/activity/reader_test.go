@@ -1,0 +1,91 @@
+package activity
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rs/zerolog"
+	"github.com/stretchr/testify/assert"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	typedcoordinationv1 "k8s.io/client-go/kubernetes/typed/coordination/v1"
+)
+
+// slowLists counts lists, and takes its time to deliver what each has read.
+type slowLists struct {
+	typedcoordinationv1.LeaseInterface
+	delay time.Duration
+	count atomic.Int32
+}
+
+func (s *slowLists) List(ctx context.Context, options metav1.ListOptions) (*coordinationv1.LeaseList, error) {
+	s.count.Add(1)
+	list, err := s.LeaseInterface.List(ctx, options)
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-time.After(s.delay):
+		return list, err
+	}
+}
+
+func TestServicesShareTheirReads(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, busy := newLeases(), &user{}
+		lists := &slowLists{LeaseInterface: client.CoordinationV1().Leases("ns")}
+		asking := NewPeers(lists, "asking", zerolog.Nop())
+		serving, _ := startReplica(t, client)
+		serving.Track(busy, web)
+		synctest.Wait()
+		busy.use()
+
+		var services sync.WaitGroup
+		began := time.Now()
+		for range 50 {
+			services.Go(func() {
+				confirmed, err := asking.Confirm(t.Context(), web.Service)
+				assert.NoError(t, err)
+				assert.Equal(t, busy.LastUse(), confirmed)
+			})
+			time.Sleep(7 * time.Millisecond)
+		}
+		services.Wait()
+		assert.LessOrEqual(t, lists.count.Load(), int32(time.Since(began)/readPause)+1)
+	})
+}
+
+func TestConfirmDoesNotJoinAReadThatHasBegun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		client, busy := newLeases(), &user{}
+		asking := NewPeers(&slowLists{LeaseInterface: client.CoordinationV1().Leases("ns"), delay: time.Second}, "asking", zerolog.Nop())
+		go func() { _, _ = asking.LastUse(t.Context(), "ns/other") }()
+		synctest.Wait()
+		serving, _ := startReplica(t, client)
+		busy.use()
+		serving.Track(busy, web)
+		synctest.Wait()
+
+		confirmed, err := asking.Confirm(t.Context(), web.Service)
+		assert.NoError(t, err)
+		assert.Equal(t, busy.LastUse(), confirmed)
+	})
+}
+
+func TestAServiceThatGivesUpFailsNoOther(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		r := newReader(&slowLists{LeaseInterface: newLeases().CoordinationV1().Leases("ns"), delay: time.Second}, "own")
+		// The second list begins with both others waiting, and is cut short.
+		impatient, cancel := context.WithTimeout(t.Context(), 1500*time.Millisecond)
+		defer cancel()
+		for _, ctx := range []context.Context{t.Context(), impatient} {
+			go func() { _, _ = r.read(ctx) }()
+			synctest.Wait()
+		}
+		_, err := r.read(t.Context())
+		assert.NoError(t, err)
+	})
+}
