@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -27,6 +28,8 @@ type Watcher struct {
 	// podPorts holds the numeric ports of Routes, by Service and by Route.
 	podPorts        map[string]map[string]int
 	podPortsChanged func(service string)
+	// podPortHosts holds those Routes, by host and by their names.
+	podPortHosts map[string]map[string]*Route
 	// leading holds the routes in force, by Service and by their names.
 	leading       map[string]map[string]*Route
 	routesChanged func(service string)
@@ -46,7 +49,7 @@ func newWatcher(router *routes.Router, log zerolog.Logger) *Watcher {
 	return &Watcher{
 		router: router, log: log, catalog: newCatalog(),
 		entries: map[string]*entry{}, published: map[string]*Route{},
-		podPorts: map[string]map[string]int{}, podPortsChanged: func(string) {},
+		podPorts: map[string]map[string]int{}, podPortHosts: map[string]map[string]*Route{}, podPortsChanged: func(string) {},
 		leading: map[string]map[string]*Route{}, routesChanged: func(string) {},
 	}
 }
@@ -59,18 +62,20 @@ func (w *Watcher) PodPorts(service string) []int {
 	return slices.Compact(slices.Sorted(maps.Values(w.podPorts[service])))
 }
 
-// HasPodPortRoute reports whether one of those Routes has this very host, and
-// its namespace owns it.
-func (w *Watcher) HasPodPortRoute(service, host string) bool {
+// PodPortServices returns the Services of those Routes that have this very host,
+// and whose namespace owns it.
+func (w *Watcher) PodPortServices(host string) (services []string) {
+	owner := w.router.Owner(host)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for source := range w.podPorts[service] {
-		route := w.published[source]
-		if slices.ContainsFunc(route.Rules, func(rule routes.Rule) bool { return rule.Host == host }) && w.router.Owner(host) == route.Namespace {
-			return true
+	for _, route := range w.podPortHosts[host] {
+		for _, target := range route.targets() {
+			if route.Namespace == owner && target.Port.PodNumber != 0 {
+				services = append(services, target.Service)
+			}
 		}
 	}
-	return false
+	return services
 }
 
 // OnPodPorts has changed called whenever PodPorts may return something new. It
@@ -104,6 +109,9 @@ func (w *Watcher) handler(kind string) func(key string, e *entry) {
 func (w *Watcher) replace(object string, e *entry) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
+	if reflect.DeepEqual(w.entries[object], e) {
+		return // Most writes are to a status, and a Gateway may have thousands of routes.
+	}
 	var changed []*Route
 	if previous := w.entries[object]; previous != nil {
 		delete(w.entries, object)
@@ -144,12 +152,18 @@ func (w *Watcher) indexPodPorts(source string, previous, route *Route) {
 	for _, target := range previous.targets() {
 		if target.Port.PodNumber != 0 {
 			deleteNested(w.podPorts, target.Service, source)
+			for _, rule := range previous.Rules {
+				deleteNested(w.podPortHosts, rule.Host, source)
+			}
 			w.podPortsChanged(target.Service)
 		}
 	}
 	for _, target := range route.targets() {
 		if target.Port.PodNumber != 0 {
 			putNested(w.podPorts, target.Service, source, target.Port.PodNumber)
+			for _, rule := range route.Rules {
+				putNested(w.podPortHosts, rule.Host, source, route)
+			}
 			w.podPortsChanged(target.Service)
 		}
 	}

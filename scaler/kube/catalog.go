@@ -21,6 +21,7 @@ type catalog struct {
 	workloads  map[ref]*workload
 
 	inNamespace index[string, *service]
+	atClusterIP index[string, *service]
 	slicesOf    index[types.NamespacedName, *slice]
 	// liveSlices overrule slicesOf until the watch has caught up with them.
 	liveSlices map[types.NamespacedName]sliceList
@@ -50,7 +51,7 @@ func newCatalog(changed func(types.NamespacedName)) *catalog {
 		slicesOf: index[types.NamespacedName, *slice]{}, liveSlices: map[types.NamespacedName]sliceList{},
 		selecting: index[label, *service]{}, idled: index[label, *service]{},
 		labelled: index[label, *workload]{}, owned: index[ref, *workload]{}, naming: index[ref, string]{},
-		risen: map[ref]bool{}, inNamespace: index[string, *service]{},
+		risen: map[ref]bool{}, inNamespace: index[string, *service]{}, atClusterIP: index[string, *service]{},
 	}
 }
 
@@ -96,6 +97,11 @@ func (c *catalog) putService(key types.NamespacedName, next *service) {
 func (c *catalog) fileService(s *service, add bool) {
 	namespace := s.key.Namespace
 	c.inNamespace.file(namespace, s, add)
+	if !s.headless {
+		for _, ip := range s.clusterIPs {
+			c.atClusterIP.file(ip, s, add)
+		}
+	}
 	if add && len(s.selector) > 0 {
 		c.selecting.file(rarest(c.selecting, namespace, s.selector), s, true)
 	}
@@ -198,6 +204,15 @@ func (c *catalog) putLiveSlices(key types.NamespacedName, list sliceList) bool {
 		c.changed(key)
 	}
 	return behind
+}
+
+func (c *catalog) servicesAt(clusterIP string) (keys []string) {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	for _, s := range c.atClusterIP[clusterIP] {
+		keys = append(keys, s.key.String())
+	}
+	return keys
 }
 
 func (c *catalog) announce(namespace string, services []string) {

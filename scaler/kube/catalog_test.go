@@ -133,3 +133,11 @@ func BenchmarkOneChange(b *testing.B) {
 		})
 	}
 }
+
+func TestAServiceIsFoundByItsClusterIPsWhileItLasts(t *testing.T) {
+	w := newWorld()
+	w.putService(keyOf("web"), &service{key: keyOf("web"), clusterIPs: []string{"10.96.0.1", "fd00::1"}})
+	assert.Equal(t, []string{"ns/web"}, w.servicesAt("fd00::1"))
+	w.putService(keyOf("web"), nil)
+	assert.Empty(t, w.atClusterIP)
+}

@@ -156,6 +156,9 @@ func (c *Controller) Service(key string) (ServiceInfo, bool) {
 	return *info.(*ServiceInfo), true
 }
 
+// ServicesAt returns each Service with this cluster IP, as "namespace/name".
+func (c *Controller) ServicesAt(clusterIP string) []string { return c.catalog.servicesAt(clusterIP) }
+
 // SetDefaults replaces the policy that annotations are applied to.
 func (c *Controller) SetDefaults(defaults routes.Policy) {
 	c.defaults.Store(&defaults)

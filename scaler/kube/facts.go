@@ -117,7 +117,7 @@ func (f *facts) served(woken bool) (bool, string) {
 func (f *facts) info(woken bool) ServiceInfo {
 	info := ServiceInfo{
 		Namespace: f.key.Namespace, Name: f.key.Name, UID: f.uid, Selector: f.selector,
-		Ports: f.resolvedPorts(), IPFamilies: f.families, ClusterIPs: f.clusterIPs, Headless: f.headless, ExternalName: f.externalName,
+		Ports: f.resolvedPorts(), IPFamilies: f.families, Headless: f.headless, ExternalName: f.externalName,
 		OptedIn: f.optedIn, Paused: f.paused,
 	}
 	info.Served, info.Why = f.served(woken)

@@ -18,7 +18,6 @@ type ServiceInfo struct {
 	// Ports lists the TCP ports.
 	Ports                  []ServicePort
 	IPFamilies             []corev1.IPFamily
-	ClusterIPs             []string
 	Headless, ExternalName bool
 
 	// Served is set if requests may be forwarded to it. Why gives the reason

@@ -26,16 +26,23 @@ type ledger struct {
 	ports PortRange
 	// claims has them in order of arrival, once for each slice. The first holds
 	// the port; only shared claims hold one together.
-	claims map[uint16][]claim
+	claims  map[uint16][]claim
+	sharers sharers
 	// resting holds when each port without a claim was last spoken for.
 	resting map[uint16]time.Time
 	// promised holds the ports that were handed out and are in no slice yet.
 	promised map[claim]uint16
 	next     int
+	// spare is nil unless the range is full. It then holds the few ports that
+	// were only refused, which may differ by namespace and by the moment.
+	spare []uint16
 }
 
 func newLedger(ports PortRange) *ledger {
-	return &ledger{ports: ports, claims: map[uint16][]claim{}, resting: map[uint16]time.Time{}, promised: map[claim]uint16{}}
+	return &ledger{
+		ports: ports, claims: map[uint16][]claim{}, sharers: sharers{},
+		resting: map[uint16]time.Time{}, promised: map[claim]uint16{},
+	}
 }
 
 func (s *slice) claimOf(port slicePort) claim {
@@ -69,6 +76,7 @@ func (l *ledger) replace(before, after *slice, now time.Time) (changed []uint16)
 
 func (l *ledger) add(port uint16, c claim) {
 	l.claims[port] = append(l.claims[port], c)
+	l.sharers.add(port, c)
 	delete(l.resting, port)
 	delete(l.promised, c)
 	// Going on from the highest port keeps clear of those that were freed
@@ -79,6 +87,7 @@ func (l *ledger) add(port uint16, c claim) {
 }
 
 func (l *ledger) remove(port uint16, c claim, now time.Time) {
+	l.sharers.remove(port, c)
 	claims := l.claims[port]
 	for i := len(claims) - 1; i >= 0; i-- {
 		if claims[i] == c {
@@ -105,15 +114,24 @@ func (l *ledger) allot(c claim, refused func(port uint16) bool, now time.Time) (
 		l.resting[port] = now
 		return port, true
 	}
+	if l.spare != nil && !slices.ContainsFunc(l.spare, func(port uint16) bool { return !refused(port) }) {
+		return 0, false
+	}
+	spare := []uint16{}
 	for range l.ports.size() {
 		l.next %= l.ports.size()
 		port := l.ports.First + uint16(l.next)
 		l.next++
-		if _, rests := l.resting[port]; !rests && len(l.claims[port]) == 0 && !refused(port) {
+		switch _, rests := l.resting[port]; {
+		case rests || len(l.claims[port]) > 0:
+		case refused(port):
+			spare = append(spare, port)
+		default:
 			l.promised[c], l.resting[port] = port, now
 			return port, true
 		}
 	}
+	l.spare = spare
 	return 0, false
 }
 
@@ -122,6 +140,7 @@ func (l *ledger) expire(now time.Time) {
 	for port, since := range l.resting {
 		if now.Sub(since) >= portRest {
 			delete(l.resting, port)
+			l.spare = nil
 		}
 	}
 	for c, port := range l.promised {

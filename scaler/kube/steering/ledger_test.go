@@ -60,3 +60,21 @@ func TestTheFirstClaimKeepsAPort(t *testing.T) {
 	assert.False(t, l.admits(20000, second.claimOf(port)))
 	assert.False(t, l.admits(20000, claim{service: "n/third", shared: true}))
 }
+
+func TestAFullRangeIsNotSearchedAgainUntilAPortMayBeHad(t *testing.T) {
+	l, now := newLedger(PortRange{100, 102}), time.Now()
+	allot := func(service string, refused uint16) uint16 {
+		port, _ := l.allot(claim{service: service}, func(port uint16) bool { return port == refused }, now)
+		return port
+	}
+	require.Equal(t, []uint16{100, 101, 0}, []uint16{allot("a", 102), allot("b", 102), allot("c", 102)})
+
+	delete(l.resting, 100) // Only a search would find this.
+	assert.Zero(t, allot("d", 102))
+	l.resting[100] = now
+
+	assert.EqualValues(t, 102, allot("e", 0))
+	assert.Zero(t, allot("f", 0))
+	l.expire(now.Add(portRest))
+	assert.NotZero(t, allot("f", 0))
+}

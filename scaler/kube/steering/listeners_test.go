@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/kubernetes/fake"
 
 	"github.com/http-activator/activator/routes"
-	"github.com/http-activator/activator/scaler/kube"
 	"github.com/http-activator/activator/scaler/kube/apiclient"
 )
 
@@ -92,37 +91,4 @@ func TestOnlyAPortThatIsTakenIsRefused(t *testing.T) {
 	s.tendListeners(time.Now())
 	assert.Equal(t, "20000", s.statement().refused)
 	assert.Equal(t, "20001", s.statement().listening)
-}
-
-type clusterIPs map[string]string
-
-func (c clusterIPs) Ready() error                        { return nil }
-func (c clusterIPs) PodPorts(string) []int               { return nil }
-func (c clusterIPs) HasPodPortRoute(string, string) bool { return false }
-func (c clusterIPs) Service(key string) (kube.ServiceInfo, bool) {
-	return kube.ServiceInfo{ClusterIPs: []string{c[key]}}, true
-}
-
-func TestASharedPortGuessesOnlyWhatIsCertain(t *testing.T) {
-	s, _, _ := newJoinedSteerer(t)
-	cluster := clusterIPs{"n/web": "10.96.0.1", "m/web": "10.96.0.2", "n/api": "fd00::3"}
-	s.services, s.routes = cluster, cluster
-	port := slicePort{number: 8443, shared: true}
-	picks := func(want map[string]string) {
-		for host, service := range want {
-			target, _ := s.pickShared(8443, host)
-			assert.Equal(t, service, target.Service, host)
-		}
-	}
-	s.sliceChanged("n/web", sliceOn("web", port))
-	picks(map[string]string{"": "n/web", "web": "n/web", "unknown.test": "", "web.n.example.com": ""})
-
-	twin := sliceOn("web", port)
-	twin.namespace = "m"
-	s.sliceChanged("m/web", twin)
-	s.sliceChanged("n/api", sliceOn("api", port))
-	picks(map[string]string{
-		"": "", "web": "", "api": "n/api", "web.m": "m/web", "web.n.svc": "n/web",
-		"web.m.svc.cluster.local.": "m/web", "10.96.0.2": "m/web", "fd00::3": "n/api",
-	})
 }

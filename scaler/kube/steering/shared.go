@@ -12,32 +12,72 @@ import (
 // answer has to be the only one possible, since a guess would hand one
 // application another's request.
 func (s *Steerer) pickShared(port uint16, host string) (routes.Target, bool) {
+	names := s.namesFor(host)
 	s.mu.Lock()
-	claims := slices.Clone(s.ledger.claims[port])
-	s.mu.Unlock()
-
+	defer s.mu.Unlock()
 	var found claim
-	for _, c := range claims {
-		if !c.shared || c == found || !s.goesBy(c.service, host) {
-			continue
+	for _, name := range names {
+		for _, c := range s.ledger.sharers[alias{port, name}] {
+			if found.service != "" && found.service != c.service {
+				return routes.Target{}, false
+			}
+			found = c
 		}
-		if found.service != "" && found.service != c.service {
-			return routes.Target{}, false
-		}
-		found = c
 	}
 	return found.target(), found.service != ""
 }
 
-// goesBy reports whether a Service may be meant by a host. TLS without a server
-// name, which is how OpenShift's router re-encrypts, may mean any.
-func (s *Steerer) goesBy(service, host string) bool {
-	namespace, name, _ := strings.Cut(service, "/")
+// namesFor returns the names of the Services that a host may mean.
+func (s *Steerer) namesFor(host string) []string {
 	host = strings.TrimSuffix(host, ".")
-	long := name + "." + namespace
-	if host == "" || host == name || host == long || strings.HasPrefix(host+".", long+".svc.") {
-		return true
+	names := []string{host}
+	if labels := strings.SplitN(host, ".", 4); len(labels) > 2 && labels[2] == "svc" {
+		names = append(names, labels[0]+"."+labels[1])
 	}
-	info, _ := s.services.Service(service)
-	return slices.Contains(info.ClusterIPs, strings.Trim(host, "[]")) || s.routes.HasPodPortRoute(service, host)
+	for _, service := range slices.Concat(s.services.ServicesAt(strings.Trim(host, "[]")), s.routes.PodPortServices(host)) {
+		_, long := dnsNames(service)
+		names = append(names, long)
+	}
+	return names
+}
+
+func dnsNames(service string) (short, long string) {
+	namespace, name, _ := strings.Cut(service, "/")
+	return name, name + "." + namespace
+}
+
+// sharers holds the shared claims by the names of their Services. Any client can
+// ask for any host, so the answer must not take a search.
+type sharers map[alias][]claim
+
+type alias struct {
+	port uint16
+	name string
+}
+
+// aliases includes the empty name: TLS without a server name, which is how
+// OpenShift's router re-encrypts, may mean any Service.
+func (c claim) aliases(port uint16) []alias {
+	if !c.shared {
+		return nil
+	}
+	short, long := dnsNames(c.service)
+	return []alias{{port, ""}, {port, short}, {port, long}}
+}
+
+func (s sharers) add(port uint16, c claim) {
+	for _, key := range c.aliases(port) {
+		s[key] = append(s[key], c)
+	}
+}
+
+func (s sharers) remove(port uint16, c claim) {
+	for _, key := range c.aliases(port) {
+		if i := slices.Index(s[key], c); i >= 0 {
+			s[key] = slices.Delete(s[key], i, i+1)
+		}
+		if len(s[key]) == 0 {
+			delete(s, key)
+		}
+	}
 }

@@ -42,13 +42,14 @@ type Options struct {
 // Services tells which Services are served, and in what state they are.
 type Services interface {
 	Service(key string) (kube.ServiceInfo, bool)
+	ServicesAt(clusterIP string) []string
 	Ready() error
 }
 
 // Routes tells of the Routes that name a Service's ports by number.
 type Routes interface {
 	PodPorts(service string) []int
-	HasPodPortRoute(service, host string) bool
+	PodPortServices(host string) []string
 }
 
 // Steerer is one replica's part in steering.
