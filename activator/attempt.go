@@ -31,8 +31,8 @@ type attempt struct {
 	out     []byte
 	// upload is nil if the whole request went in one write.
 	upload *upload
-	sent   time.Time
-	step   time.Duration
+	// sent is measured from arrived.
+	sent, step time.Duration
 	// halfClosed is set once the client's FIN has been passed on.
 	halfClosed bool
 	got        outcome
@@ -107,12 +107,35 @@ func (a *attempt) send() error {
 	if inline {
 		a.out = append(a.out, a.pending...)
 	}
-	written, err := a.backend.Write(a.out, a.policy().ResponseTimeout)
-	if a.out, a.sent = a.out[:0], time.Now(); written > 0 {
+	request := a.out
+	a.out = a.out[:0]
+	if inline && a.Body.Done() {
+		return a.ask(request)
+	}
+	err := a.write(request)
+	if err == nil {
+		a.upload = startUpload(a.exchange, a.backend, !inline)
+	}
+	return err
+}
+
+// ask sends a whole request, and waits the first step for its answer.
+func (a *attempt) ask(request []byte) error {
+	a.sent = time.Since(a.arrived)
+	written, err := a.backend.Ask(request, min(a.step, a.policy().ResponseTimeout))
+	if written > 0 {
 		a.got = possiblySent
 	}
-	if err == nil && (!inline || !a.Body.Done()) {
-		a.upload = startUpload(a.exchange, a.backend, !inline)
+	if written < len(request) {
+		return a.write(request[written:])
+	}
+	return a.heard(err)
+}
+
+func (a *attempt) write(p []byte) error {
+	written, err := a.backend.Write(p, a.policy().ResponseTimeout)
+	if a.sent = time.Since(a.arrived); written > 0 {
+		a.got = possiblySent
 	}
 	if err != nil && socket.IsTimeout(err) {
 		return responseTimedOut
@@ -138,24 +161,33 @@ func (a *attempt) fill(headDue bool) error {
 			}
 		}
 		err := a.backend.Fill(patience)
-		switch {
-		case err == nil:
-			a.got = responseBegun
-			return nil
-		case errors.Is(err, socket.ErrInterrupted):
-			return a.upload.failure.Load()
-		case a.halfClosed: // If the backend has closed, it has only taken our hint.
-			return clientLeft
-		case !socket.IsTimeout(err):
-			return err
-		}
-		a.service.freeSlot(&a.visit)
-		a.step = min(2*a.step, longestStep)
-		if a.upload.finished() && park.Happened(a.conn.Raw(), park.HangUp) {
-			a.backend.CloseWrite()
-			a.halfClosed, a.step = true, halfCloseGrace
+		if failure := a.heard(err); failure != nil || err == nil {
+			return failure
 		}
 	}
+}
+
+// heard acts on the end of one step of waiting, and returns an error if there is
+// no use in waiting on.
+func (a *attempt) heard(err error) error {
+	switch {
+	case err == nil:
+		a.got = responseBegun
+		return nil
+	case errors.Is(err, socket.ErrInterrupted):
+		return a.upload.failure.Load()
+	case a.halfClosed: // If the backend has closed, it has only taken our hint.
+		return clientLeft
+	case !socket.IsTimeout(err):
+		return err
+	}
+	a.service.freeSlot(&a.visit)
+	a.step = min(2*a.step, longestStep)
+	if a.upload.finished() && park.Happened(a.conn.Raw(), park.HangUp) {
+		a.backend.CloseWrite()
+		a.halfClosed, a.step = true, halfCloseGrace
+	}
+	return nil
 }
 
 // timeLeft is what remains of the response timeout. It does not run while we
@@ -164,5 +196,5 @@ func (a *attempt) timeLeft() time.Duration {
 	if a.upload != nil {
 		return a.policy().ResponseTimeout - a.upload.backendsTurn.waited()
 	}
-	return a.policy().ResponseTimeout - time.Since(a.sent)
+	return a.policy().ResponseTimeout - (time.Since(a.arrived) - a.sent)
 }

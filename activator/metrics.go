@@ -28,8 +28,9 @@ type metrics struct {
 // tally is one service's part of the metrics.
 type tally struct {
 	wakes atomic.Uint64
-	// forwarded spares the warm path a look-up by labels.
-	forwarded [len(codeLabels)]atomic.Pointer[prometheus.Counter]
+	// These spare the warm path and a drain their look-ups by labels.
+	forwarded, replayed [len(codeLabels)]atomic.Pointer[prometheus.Counter]
+	holdDuration        atomic.Pointer[prometheus.Observer]
 }
 
 func newMetrics(s *Server) *metrics {
@@ -85,22 +86,32 @@ func (m *metrics) Collect(samples chan<- prometheus.Metric) {
 
 func (m *metrics) count(v *visit, status int) {
 	class := status / 100
-	switch {
-	case v.service == nil:
+	if v.service == nil {
 		m.requests.WithLabelValues("", v.outcomeLabel(), codeLabels[class]).Inc()
-	case v.refusal == nil && !v.wasHeld:
-		cached := &v.service.tally.forwarded[class]
-		if cached.Load() == nil {
-			counter := m.requests.WithLabelValues(v.service.name, v.outcomeLabel(), codeLabels[class])
-			cached.Store(&counter)
-		}
-		(*cached.Load()).Inc()
+		return
+	}
+	name, tally := v.service.name, &v.service.tally
+	counter := func() prometheus.Counter {
+		return m.requests.WithLabelValues(name, v.outcomeLabel(), codeLabels[class])
+	}
+	switch {
+	case v.refusal != nil:
+		counter().Inc()
+	case v.wasHeld:
+		cached(&tally.replayed[class], counter).Inc()
 	default:
-		m.requests.WithLabelValues(v.service.name, v.outcomeLabel(), codeLabels[class]).Inc()
+		cached(&tally.forwarded[class], counter).Inc()
 	}
 	if v.wasHeld {
-		m.holdDuration.WithLabelValues(v.service.name).Observe(v.held().Seconds())
+		cached(&tally.holdDuration, func() prometheus.Observer { return m.holdDuration.WithLabelValues(name) }).Observe(v.held().Seconds())
 	}
+}
+
+func cached[Series any](slot *atomic.Pointer[Series], lookUp func() Series) Series {
+	if slot.Load() == nil {
+		slot.Store(new(lookUp()))
+	}
+	return *slot.Load()
 }
 
 func (m *metrics) forget(svc *service) {

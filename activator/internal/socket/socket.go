@@ -66,10 +66,8 @@ func (c *Conn) StartTLS(ctx context.Context, side func(net.Conn, *tls.Config) *t
 
 // Fill reads once into In, waiting for about as long as patience.
 func (c *Conn) Fill(patience time.Duration) error {
-	if at, moved := c.readBy.extend(patience); moved {
-		if err := c.tcp.SetReadDeadline(at); err != nil {
-			return err
-		}
+	if err := c.allowRead(patience); err != nil {
+		return err
 	}
 	// Interrupt sets the flag and then the deadline, so one of the two is seen.
 	if c.interrupted.Load() {
@@ -80,6 +78,23 @@ func (c *Conn) Fill(patience time.Duration) error {
 		return ErrInterrupted
 	}
 	return err
+}
+
+func (c *Conn) allowRead(patience time.Duration) error {
+	if at, moved := c.readBy.extend(patience); moved {
+		return c.tcp.SetReadDeadline(at)
+	}
+	return nil
+}
+
+// Ask is a Write of a whole request and then a Fill, less the read that would
+// find no answer yet. Unless it has written all of p, it has done no more than
+// begin the Write, and returns no error.
+func (c *Conn) Ask(p []byte, patience time.Duration) (written int, err error) {
+	if c.Secure() || c.allowRead(patience) != nil {
+		return 0, nil
+	}
+	return c.askPlain(p)
 }
 
 // HasUnread reports whether bytes were taken from the socket and not consumed,
