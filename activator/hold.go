@@ -30,7 +30,11 @@ func (x *exchange) hold() (released bool) {
 	}
 	c.mu.Lock()
 	if refusal == nil && !c.released {
-		if c.parkUntil(park.HangUp) == nil {
+		event := park.HangUp
+		if !x.Body.Done() {
+			event = park.Readable
+		}
+		if c.parkUntil(event) == nil {
 			c.mu.Unlock()
 			return false
 		}
@@ -47,7 +51,8 @@ func (x *exchange) hold() (released bool) {
 	return true
 }
 
-// spoolBody returns when the body is whole, or the request has been released.
+// spoolBody returns when the body is whole, the request has been released, or the
+// client is waiting for the application's 100 Continue.
 func (x *exchange) spoolBody() *answer {
 	pace := pace{window: x.conn.server().limits().StallTimeout}
 	for {
@@ -62,15 +67,18 @@ func (x *exchange) spoolBody() *answer {
 				return refusal
 			}
 		}
-		if x.pending = nil; x.Body.Done() {
+		if x.pending = nil; x.Body.Done() || x.isReleased() {
 			return nil
 		}
-		err := pace.fill(x.conn)
+		var err error
+		if x.continued {
+			err = pace.fill(x.conn)
+		} else {
+			err = x.conn.Fill(lingerTime)
+		}
 		switch {
-		case errors.Is(err, socket.ErrInterrupted):
+		case errors.Is(err, socket.ErrInterrupted), socket.IsTimeout(err) && !x.continued:
 			return nil
-		case socket.IsTimeout(err) && !x.continued:
-			continue // The client is waiting for the application's 100 Continue.
 		case socket.IsTimeout(err):
 			return requestStalled
 		case err != nil:
