@@ -19,9 +19,17 @@ const replayConcurrency = 64
 // holder is a running proxy that can be made to hold requests.
 type holder struct {
 	pid int
-	// wave holds a crowd, calls whileHeld, and lets it through. It returns the
-	// time from letting go to the last answer.
-	wave func(size int, whileHeld func()) time.Duration
+	// wave holds a crowd, calls whileHeld, and lets it through.
+	wave func(size int, whileHeld func()) drained
+}
+
+// drained is the time from letting go to the last answer, and the proxy's CPU in it.
+type drained struct{ took, cpu time.Duration }
+
+func timeDrain(t testenv.T, pid int, clients *crowd, letGo func()) drained {
+	before, released := cpuTime(t, pid), time.Now()
+	letGo()
+	return drained{clients.answered(t).Sub(released), cpuTime(t, pid) - before}
 }
 
 type holdingPeer struct {
@@ -34,34 +42,34 @@ var holdingPeers = []holdingPeer{{activatorName, holdingActivator}, {haproxyName
 // holdingActivator holds because nothing listens, and has to notice when something does.
 func holdingActivator(t testenv.T) holder {
 	activator := startActivator(t)
-	return holder{activator.PID(), func(size int, whileHeld func()) time.Duration {
-		clients := gather(t, size, proxyAddress, benchHost)
+	return holder{activator.PID(), func(size int, whileHeld func()) drained {
+		clients := gather(t, size, activatorAddress, benchHost)
 		defer clients.leave()
 		activator.WaitService("bench", "the crowd to be held", func(s binary.Service) bool { return s.Held == size && s.ReadyEndpoints == 0 })
 		whileHeld()
-		released := time.Now()
-		defer startBackend(t, backendAddress, nil).stop(t)
-		return clients.answered(t).Sub(released)
+		var app *backend
+		defer func() { app.stop(t) }()
+		return timeDrain(t, activator.PID(), clients, func() { app = startBackend(t, backendAddress, nil) })
 	}}
 }
 
 // holdingHAProxy queues behind a server's maxconn, which one blocked request fills.
 func holdingHAProxy(t testenv.T) holder {
 	haproxy := startHAProxy(t, "maxconn 1")
-	return holder{haproxy.PID(), func(size int, whileHeld func()) time.Duration {
+	return holder{haproxy.PID(), func(size int, whileHeld func()) drained {
 		unblocked := make(chan struct{})
 		defer startBackend(t, backendAddress, unblocked).stop(t)
 		tellHAProxy(t, "set maxconn server bench/app 1")
-		clients := gather(t, size, proxyAddress, benchHost)
+		clients := gather(t, size, haproxyAddress, benchHost)
 		defer clients.leave()
 		testenv.UntilEqual(t, "HAProxy's queue", size-1, func() int {
 			return int(number(t, tellHAProxy(t, "show stat"), `bench,BACKEND,(\d+)`))
 		})
 		whileHeld()
-		released := time.Now()
-		tellHAProxy(t, fmt.Sprint("set maxconn server bench/app ", replayConcurrency))
-		close(unblocked)
-		return clients.answered(t).Sub(released)
+		return timeDrain(t, haproxy.PID(), clients, func() {
+			tellHAProxy(t, fmt.Sprint("set maxconn server bench/app ", replayConcurrency))
+			close(unblocked)
+		})
 	}}
 }
 
@@ -96,8 +104,11 @@ func (b *bench) held(testenv.T) {
 
 func (b *bench) drain(testenv.T) {
 	took := b.table.measure("Draining 5,000 held", "ms", haproxyName)
-	interleave(b.rounds, holdingPeers, func(t testenv.T, p holdingPeer) {
-		took.add(p.name, milliseconds(p.start(t).wave(5000, func() {})))
+	cpu := b.table.measure("The proxy's CPU in that time", "ms", haproxyName)
+	interleave(b.rounds*wakesPerRound, holdingPeers, func(t testenv.T, p holdingPeer) {
+		drain := p.start(t).wave(5000, func() {})
+		took.add(p.name, milliseconds(drain.took))
+		cpu.add(p.name, milliseconds(drain.cpu))
 	})
 }
 
@@ -108,7 +119,7 @@ func (b *bench) listening(t testenv.T) {
 	took := b.table.measure("Local backend listening to first answer", "ms", "")
 	proxy := holdingActivator(t)
 	for range b.rounds * wakesPerRound {
-		took.add(activatorName, milliseconds(proxy.wave(1, startUpTime)))
+		took.add(activatorName, milliseconds(proxy.wave(1, startUpTime).took))
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/stretchr/testify/require"
@@ -19,6 +20,16 @@ import (
 
 // The proxy being measured has one core to itself. Load and backend share another.
 const proxyCore, loadCore = "0", "1"
+
+const descriptorLimit = 20000
+
+// limitDescriptors gives every peer the same limit, whatever the shell's is.
+func limitDescriptors() error {
+	if err := syscall.Setrlimit(syscall.RLIMIT_NOFILE, &syscall.Rlimit{Cur: descriptorLimit, Max: descriptorLimit}); err != nil {
+		return fmt.Errorf("ulimit -Hn must be at least %d: %w", descriptorLimit, err)
+	}
+	return nil
+}
 
 // prepareLoopback also confines this program, and what it starts, to loadCore.
 func prepareLoopback(t testenv.T) {

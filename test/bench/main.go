@@ -61,6 +61,9 @@ func main() {
 	if b.rounds < 1 {
 		exit(fmt.Errorf("-rounds is %d: it must be at least 1", b.rounds))
 	}
+	if err := limitDescriptors(); err != nil {
+		exit(err)
+	}
 	if err := cluster.Isolate(); err != nil {
 		exit(err)
 	}

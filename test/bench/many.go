@@ -26,9 +26,11 @@ type estate struct {
 func (b *bench) manyServices(t testenv.T) {
 	estates := []*estate{{name: "1 Service"}, {name: "500 Services", idled: 500}, {name: "5,000 Services", idled: 5000}}
 	one, some := estates[0].name, estates[1].name
-	memory := b.table.measure("Idled, routed and steered: peak RSS, with a scrape", "MiB", some)
-	startUp := b.table.measure("CPU from start until all are steered", "ms", some)
-	rest := b.table.measure("CPU at rest", "ms/s", some)
+	memory := b.table.measure("Idled, routed and steered: peak RSS, with load and a scrape", "MiB", "")
+	memoryEach := b.table.measure("The same, for each Service added", "KiB", some)
+	startUp := b.table.measure("CPU from start until all are steered", "ms", "")
+	startUpEach := b.table.measure("The same, for each Service added", "µs", some)
+	rest := b.table.measure("CPU at rest", "ms/s", "")
 	warm := b.table.measure("CPU per warm request beside them", "µs", one)
 	for _, e := range estates {
 		// The namespace goes with the cluster: deleting it would take minutes.
@@ -47,13 +49,34 @@ func (b *bench) manyServices(t testenv.T) {
 		before := cpuTime(t, pid)
 		time.Sleep(restTime)
 		rest.add(e.name, milliseconds(cpuTime(t, pid)-before)/restTime.Seconds())
-		warm.add(e.name, cpuPerRequest(t, pid, activator.Listen, e.ns.Host(e.awake.name)))
+		e.loaded(activator).saturate(t)
 		activator.Metrics()
 		_, peak := residentKiB(t, pid)
 		memory.add(e.name, peak/1024)
 		activator.Kill()
 		e.forgetSteering(t)
 	})
+	var proxies []loaded
+	for _, e := range estates {
+		proxies = append(proxies, e.loaded(e.steer(t)))
+	}
+	awaitQuiet(t)
+	b.cpuPerRequest(t, proxies, warm)
+
+	// The process's fixed cost would hide growth that is worse than linear.
+	for _, e := range estates[1:] {
+		for round := range b.rounds {
+			added := func(m *measure) float64 {
+				return (m.samples[e.name][round] - median(m.samples[one])) / float64(e.idled)
+			}
+			memoryEach.add(e.name, added(memory)*1024)
+			startUpEach.add(e.name, added(startUp)*1000)
+		}
+	}
+}
+
+func (e *estate) loaded(activator *binary.Activator) loaded {
+	return loaded{e.name, activator.PID(), activator.Listen, e.ns.Host(e.awake.name)}
 }
 
 // steer starts an activator with one thread, and waits until it is in every slice.

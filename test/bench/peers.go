@@ -21,29 +21,33 @@ const (
 	activatorName = "activator"
 	haproxyName   = "HAProxy"
 
-	proxyAddress   = "127.0.0.1:8080"
-	backendAddress = "127.0.0.1:8081"
-	controlAddress = "127.0.0.1:8082"
-	benchHost      = "bench.example.com"
+	backendAddress      = "127.0.0.1:8000"
+	activatorAddress    = "127.0.0.1:8001"
+	haproxyAddress      = "127.0.0.1:8002"
+	nginxAddress        = "127.0.0.1:8003"
+	reverseProxyAddress = "127.0.0.1:8004"
+	adminAddress        = "127.0.0.1:9001"
+	controlAddress      = "127.0.0.1:9002"
+	benchHost           = "bench.example.com"
 
 	reverseProxyCommand = "reverse-proxy"
 )
 
 var responseBody = strings.Repeat("x", 1024)
 
-// peer is a proxy from proxyAddress to backendAddress, with one thread on
+// peer is a proxy from its address to backendAddress, with one thread on
 // proxyCore. Each routes by host, adds X-Forwarded-For, keeps connections to the
 // backend open, and has no access log.
 type peer struct {
-	name  string
-	start func(testenv.T) *process.Process
+	name, address string
+	start         func(testenv.T) *process.Process
 }
 
 var peers = []peer{
-	{activatorName, func(t testenv.T) *process.Process { return startActivator(t).Process }},
-	{haproxyName, func(t testenv.T) *process.Process { return startHAProxy(t, "") }},
-	{"nginx", startNginxProxy},
-	{"ReverseProxy", startReverseProxy},
+	{activatorName, activatorAddress, func(t testenv.T) *process.Process { return startActivator(t).Process }},
+	{haproxyName, haproxyAddress, func(t testenv.T) *process.Process { return startHAProxy(t, "") }},
+	{"nginx", nginxAddress, startNginxProxy},
+	{"ReverseProxy", reverseProxyAddress, startReverseProxy},
 }
 
 // startActivator's wake does nothing: the benchmark starts the backend itself.
@@ -53,7 +57,7 @@ listen: %s
 admin: %s
 services:
   - {name: bench, hosts: [%s], endpoints: [%q], exec: {up: ["true"]}}
-`, proxyAddress, controlAddress, benchHost, backendAddress))
+`, activatorAddress, adminAddress, benchHost, backendAddress))
 	cmd := onCore(proxyCore, binary.Path(t), "serve", "--config", config)
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1")
 	return binary.Launch(t, cmd).WaitListening()
@@ -64,7 +68,7 @@ func startHAProxy(t testenv.T, serverOptions string) *process.Process {
 global
   nbthread 1
   maxconn 10500
-  ulimit-n 20000
+  ulimit-n %d
   no strict-limits
   tune.pool-low-fd-ratio 100
   tune.pool-high-fd-ratio 100
@@ -82,12 +86,12 @@ frontend front
 backend bench
   http-reuse always
   server app %s %s
-`, controlAddress, proxyAddress, benchHost, backendAddress, serverOptions))
-	return listening(process.Start(t, onCore(proxyCore, testenv.Tool(t, "haproxy"), "-db", "-f", config)), proxyAddress)
+`, descriptorLimit, controlAddress, haproxyAddress, benchHost, backendAddress, serverOptions))
+	return listening(process.Start(t, onCore(proxyCore, testenv.Tool(t, "haproxy"), "-db", "-f", config)), haproxyAddress)
 }
 
 func startNginxProxy(t testenv.T) *process.Process {
-	return startNginx(t, proxyCore, proxyAddress, fmt.Sprintf("upstream app { server %s; keepalive 256; keepalive_requests 100000000; }", backendAddress), `
+	return startNginx(t, proxyCore, nginxAddress, fmt.Sprintf("upstream app { server %s; keepalive 256; keepalive_requests 100000000; }", backendAddress), `
     proxy_pass http://app;
     proxy_http_version 1.1;
     proxy_set_header Connection "";
@@ -120,9 +124,9 @@ http {
 func startReverseProxy(t testenv.T) *process.Process {
 	self, err := os.Executable()
 	require.NoError(t, err)
-	cmd := onCore(proxyCore, self, reverseProxyCommand, proxyAddress, backendAddress)
+	cmd := onCore(proxyCore, self, reverseProxyCommand, reverseProxyAddress, backendAddress)
 	cmd.Env = append(os.Environ(), "GOMAXPROCS=1")
-	return listening(process.Start(t, cmd), proxyAddress)
+	return listening(process.Start(t, cmd), reverseProxyAddress)
 }
 
 func serveReverseProxy(address, backend string) {

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"time"
 
@@ -119,7 +120,7 @@ func timeScaleUps(t testenv.T, ns *cluster.Namespace, count int, cause func()) t
 
 func (b *bench) earlyRelease(t testenv.T) {
 	const without = "without it"
-	took := b.table.measure("Pod listening to answer, with a 10 s probe period", "ms", without)
+	took := b.table.measure("Pod listening to answer, with a 10 s probe period", "ms", "")
 	ns := b.cluster.Namespace(t, "early")
 	activator := ns.StartActivator(cluster.ActivatorOptions{})
 	made := 0
@@ -137,8 +138,7 @@ func (b *bench) earlyRelease(t testenv.T) {
 			ip = app.WaitPods(1)[0].Status.PodIP
 			return ip != ""
 		})
-		time.Sleep(time.Second) // The application's own start.
-		startUpTime()
+		time.Sleep(time.Second + rand.N(10*time.Second)) // The application's start ends anywhere between two probes.
 		app.Open(podapp.Listen)
 		listened := lastRefusal(t, fmt.Sprint(ip, ":", podapp.Port))
 		took.add(peer, milliseconds(client.answered(t).Sub(listened)))

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	fixedRate = 2000
-	loadTime  = 3 * time.Second
+	fixedRate     = 2000
+	loadTime      = 3 * time.Second
+	turnsPerRound = 6
 )
 
 func (b *bench) warm(t testenv.T) {
@@ -25,10 +26,13 @@ func (b *bench) warm(t testenv.T) {
 	tail := b.table.measure("Latency at 2,000 a second, 99th percentile", "µs", haproxyName)
 	latencies, plotted := plot.New(plot.Title("Warm requests at 2,000 a second"), plot.Label(plot.ErrorLabeler)), map[string]bool{}
 	startNginxBackend(t, backendAddress)
+	var proxies []loaded
+	for _, p := range peers {
+		proxies = append(proxies, loaded{p.name, p.start(t).PID(), p.address, benchHost})
+	}
+	b.cpuPerRequest(t, proxies, cpu)
 	interleave(b.rounds, peers, func(t testenv.T, p peer) {
-		proxy := p.start(t)
-		cpu.add(p.name, cpuPerRequest(t, proxy.PID(), proxyAddress, benchHost))
-		metrics := attack(t, p.name, func(result *vegeta.Result) {
+		metrics := attack(t, p, func(result *vegeta.Result) {
 			if !plotted[p.name] {
 				require.NoError(t, latencies.Add(result))
 			}
@@ -40,31 +44,51 @@ func (b *bench) warm(t testenv.T) {
 	savePlot(t, latencies)
 }
 
-// cpuPerRequest saturates a proxy on 64 connections, after a second to warm it.
-func cpuPerRequest(t testenv.T, pid int, address, host string) float64 {
-	saturate := func(d time.Duration) (requests float64) {
-		report := process.Output(t, onCore(loadCore, testenv.Tool(t, "wrk"),
-			"--threads", "1", "--connections", "64", "--duration", d.String(), "--header", "Host: "+host, "http://"+address+"/"))
-		require.NotContains(t, report, "Non-2xx")
-		require.NotContains(t, report, "Socket errors")
-		return number(t, report, `(\d+) requests in`)
-	}
-	saturate(time.Second)
-	before := cpuTime(t, pid)
-	requests := saturate(loadTime)
-	return microseconds(cpuTime(t, pid)-before) / requests
+// loaded is a running proxy, and how to reach the backend through it.
+type loaded struct {
+	name          string
+	pid           int
+	address, host string
 }
 
-func attack(t testenv.T, name string, each func(*vegeta.Result)) *vegeta.Metrics {
-	target := vegeta.Target{Method: http.MethodGet, URL: "http://" + proxyAddress + "/", Header: http.Header{"Host": {benchHost}}}
+// saturate keeps 64 connections busy for a second.
+func (l loaded) saturate(t testenv.T) (requests float64) {
+	report := process.Output(t, onCore(loadCore, testenv.Tool(t, "wrk"),
+		"--threads", "1", "--connections", "64", "--duration", "1s", "--header", "Host: "+l.host, "http://"+l.address+"/"))
+	require.NotContains(t, report, "Non-2xx")
+	require.NotContains(t, report, "Socket errors")
+	return number(t, report, `(\d+) requests in`)
+}
+
+// cpuPerRequest has the proxies take short turns within each round, since a
+// shared machine's speed drifts by more than they differ.
+func (b *bench) cpuPerRequest(t testenv.T, proxies []loaded, into *measure) {
+	for _, proxy := range proxies {
+		proxy.saturate(t)
+	}
+	for range b.rounds {
+		spent, requests := map[string]time.Duration{}, map[string]float64{}
+		interleave(turnsPerRound, proxies, func(t testenv.T, proxy loaded) {
+			before := cpuTime(t, proxy.pid)
+			requests[proxy.name] += proxy.saturate(t)
+			spent[proxy.name] += cpuTime(t, proxy.pid) - before
+		})
+		for _, proxy := range proxies {
+			into.add(proxy.name, microseconds(spent[proxy.name])/requests[proxy.name])
+		}
+	}
+}
+
+func attack(t testenv.T, p peer, each func(*vegeta.Result)) *vegeta.Metrics {
+	target := vegeta.Target{Method: http.MethodGet, URL: "http://" + p.address + "/", Header: http.Header{"Host": {benchHost}}}
 	attacker := vegeta.NewAttacker(vegeta.Proxy(nil), vegeta.MaxConnections(64))
 	metrics := new(vegeta.Metrics)
-	for result := range attacker.Attack(vegeta.NewStaticTargeter(target), vegeta.Rate{Freq: fixedRate, Per: time.Second}, loadTime, name) {
+	for result := range attacker.Attack(vegeta.NewStaticTargeter(target), vegeta.Rate{Freq: fixedRate, Per: time.Second}, loadTime, p.name) {
 		metrics.Add(result)
 		each(result)
 	}
 	metrics.Close()
-	require.Equal(t, 1.0, metrics.Success, "%s: %v", name, metrics.Errors)
+	require.Equal(t, 1.0, metrics.Success, "%s: %v", p.name, metrics.Errors)
 	return metrics
 }
 
