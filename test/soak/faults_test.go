@@ -14,32 +14,55 @@ import (
 	"github.com/http-activator/activator/test/internal/podapp"
 	"github.com/http-activator/activator/test/internal/testenv"
 	"github.com/http-activator/activator/test/internal/traffic"
+	"github.com/http-activator/activator/test/soak/ledger"
 )
 
 const idled = "Services idled"
 
 // faults are begun one at a time. Their effects overlap.
 type faults struct {
-	t        *testing.T
-	ns       *cluster.Namespace
-	services []*service
-	replicas *replicas
-	load     *traffic.Load
-	deaths   deaths
-	done     map[string]int
-	turn     int
+	t  *testing.T
+	ns *cluster.Namespace
+	// services take the faults in turn. impatient has its own.
+	services  []*service
+	impatient *service
+	replicas  *replicas
+	load      *traffic.Load
+	deaths    deaths
+	done      map[string]int
+	turn      int
 }
 
 func (f *faults) inflictFor(duration time.Duration) {
 	small := []func(){f.idleWithOC, f.killPod, f.idleWithActivator, f.deletePod, f.killPod}
-	round := slices.Concat(small, []func(){f.rollReplica}, small, []func(){f.restartAPIServer}, small, []func(){f.rollReplica})
+	round := slices.Concat(
+		[]func(){f.outlastHold}, small, []func(){f.rollReplica},
+		[]func(){f.outlastHold}, small, []func(){f.restartAPIServer},
+		small, []func(){f.rollReplica},
+	)
 	for step, end := 0, time.Now().Add(duration); step < len(round) || time.Now().Before(end); step++ {
 		f.load.WaitMore(perSecond / 2)
 		round[step%len(round)]()
 	}
+	// The last Service to be idled still needs a request.
 	for _, s := range f.services {
-		testenv.Until(f.t, s.Name+" to recover", func() bool { return s.settledPods() != nil })
+		testenv.UntilEqual(f.t, "the replicas of "+s.Name, s.replicas, s.Replicas)
 	}
+}
+
+// waitRecovery needs no load. After an outage the controllers can take a while.
+func (f *faults) waitRecovery() {
+	for _, s := range f.services {
+		f.recovered(s)
+	}
+}
+
+func (f *faults) recovered(s *service) (pods []corev1.Pod) {
+	testenv.Until(f.t, s.Name+" to recover", func() bool {
+		pods = s.settledPods()
+		return pods != nil
+	})
+	return pods
 }
 
 // settledPods returns nil while the Service is recovering from a fault.
@@ -87,28 +110,52 @@ func (f *faults) idleWithOC() {
 	f.ns.OC("idle", s.Name)
 }
 
-func (f *faults) idleWithActivator() { f.idle(f.sleeper()) }
+func (f *faults) idleWithActivator() { f.idle(f.sleeper().Name) }
 
-func (f *faults) idle(s *service) {
-	result := f.ns.RunActivator("idle", s.Name)
+func (f *faults) idle(service string) {
+	result := f.ns.RunActivator("idle", service)
 	require.Zero(f.t, result.ExitCode, result.Stderr)
 }
 
-func (f *faults) deletePod() { f.removePod("pods deleted", 30) }
+func (f *faults) deletePod() {
+	s, pods := f.victim("pods deleted")
+	f.remove(s, pods[0], 30)
+}
 
-func (f *faults) killPod() { f.removePod("pods killed", 0) }
+func (f *faults) killPod() {
+	s, pods := f.victim("pods killed")
+	f.remove(s, pods[0], 0)
+}
 
-func (f *faults) removePod(fault string, graceSeconds int64) {
-	s, pods := f.victim(fault)
-	f.deaths.expect(f.t, s.Name, pods[0], min(linger, time.Duration(graceSeconds)*time.Second))
-	require.NoError(f.t, f.ns.Client.CoreV1().Pods(f.ns.Name).Delete(f.t.Context(), pods[0].Name, metav1.DeleteOptions{GracePeriodSeconds: &graceSeconds}))
+func (f *faults) remove(s *service, pod corev1.Pod, graceSeconds int64) {
+	f.deaths.expect(f.t, s.Name, pod, min(linger, time.Duration(graceSeconds)*time.Second))
+	require.NoError(f.t, f.ns.Client.CoreV1().Pods(f.ns.Name).Delete(f.t.Context(), pod.Name, metav1.DeleteOptions{GracePeriodSeconds: &graceSeconds}))
+}
+
+// outlastHold keeps the impatient Service without a pod until every replica has
+// refused requests at both limits. It is not idled, because its hold timeout
+// would also be the time limit for writing the wake.
+func (f *faults) outlastHold() {
+	s := f.impatient
+	pods := f.recovered(s)
+	f.note("holds outlasted", s.Name)
+	s.Shut(podapp.Start)
+	f.remove(s, pods[0], 0)
+	for _, replica := range f.replicas.live() {
+		for _, reason := range []string{ledger.ServiceFull, ledger.HoldTimeout} {
+			count := func() float64 { return replica.Metric("activator_requests_total", "service="+s.Key, "outcome="+reason) }
+			before := count()
+			testenv.Until(f.t, replica.IP+" to answer "+reason, func() bool { return count() > before })
+		}
+	}
+	s.Open(podapp.Start)
 }
 
 // whileHolding runs a fault while every replica holds requests.
 func (f *faults) whileHolding(fault func()) {
 	s := f.sleeper()
 	s.Shut(podapp.Start)
-	f.idle(s)
+	f.idle(s.Name)
 	for _, replica := range f.replicas.live() {
 		replica.WaitService(s.Key, "to hold requests", func(status binary.Service) bool { return status.Held > 0 })
 	}

@@ -8,9 +8,12 @@ import (
 	"time"
 )
 
-// slack is how long after a pod was seen dead a request may still have reached
-// it. A dying pod closes its connections one by one.
-const slack = 500 * time.Millisecond
+// The activator's reasons that a soak may provoke.
+const (
+	BackendBroke = "backend-broke"
+	ServiceFull  = "service-full"
+	HoldTimeout  = "hold-timeout"
+)
 
 // Exchange is one request, as its client saw it.
 type Exchange struct {
@@ -18,10 +21,14 @@ type Exchange struct {
 	Sent, Ended       time.Time
 	// Status is zero if no whole response came.
 	Status int
-	// Ours is set for an answer of the activator's own.
-	Ours bool
+	// Reason is set for an answer of the activator's own.
+	Reason string
 	// Pod is the pod that answered, and Text the response's body or the error.
 	Pod, Text string
+	// Direct is set if the router can reach the Service's pods without the activator.
+	Direct bool
+	// Refusable is set if the Service's limits are meant to be reached.
+	Refusable bool
 }
 
 // Delivery is one request, as a pod saw it.
@@ -31,10 +38,12 @@ type Delivery struct {
 	Cut bool
 }
 
-// Death is a pod that stopped serving, between Earliest and Seen.
+// Death is a pod whose connections all closed between Earliest and Gone.
 type Death struct {
 	Service, Pod   string
-	Earliest, Seen time.Time
+	Earliest, Gone time.Time
+	// Killed is set if it had no time to answer the requests that it had read.
+	Killed bool
 }
 
 // Breach is a kind of broken promise.
@@ -55,23 +64,28 @@ type Verdict struct {
 	Sent, Delivered, Succeeded int
 	// Traced counts the errors that a pod's death explains.
 	Traced int
+	// Refused counts, by reason, the refusals that were due and not delivered.
+	Refused map[string]int
 	// Breaches describes each request that broke a promise.
 	Breaches map[Breach][]string
 }
 
-// Audit gives every request and every delivery its place.
-func Audit(exchanges []Exchange, deliveries []Delivery, deaths []Death) Verdict {
-	verdict := Verdict{Sent: len(exchanges), Delivered: len(deliveries), Breaches: map[Breach][]string{}}
+// Audit gives every request and every delivery its place. The news of a death
+// may take up to lag to reach a client.
+func Audit(exchanges []Exchange, deliveries []Delivery, deaths []Death, lag time.Duration) Verdict {
+	verdict := Verdict{Sent: len(exchanges), Delivered: len(deliveries), Refused: map[string]int{}, Breaches: map[Breach][]string{}}
 	byID := map[string][]Delivery{}
 	for _, delivery := range deliveries {
 		byID[delivery.ID] = append(byID[delivery.ID], delivery)
 	}
 	for _, exchange := range exchanges {
-		switch breach := exchange.breach(byID[exchange.ID], deaths); {
+		switch breach := exchange.breach(byID[exchange.ID], deaths, lag); {
 		case breach != "":
 			verdict.Breaches[breach] = append(verdict.Breaches[breach], fmt.Sprintf("%v; deliveries: %v", exchange, byID[exchange.ID]))
 		case exchange.Status == http.StatusOK:
 			verdict.Succeeded++
+		case exchange.dulyRefused():
+			verdict.Refused[exchange.Reason]++
 		default:
 			verdict.Traced++
 		}
@@ -83,7 +97,7 @@ func Audit(exchanges []Exchange, deliveries []Delivery, deaths []Death) Verdict 
 	return verdict
 }
 
-func (e Exchange) breach(deliveries []Delivery, deaths []Death) Breach {
+func (e Exchange) breach(deliveries []Delivery, deaths []Death, lag time.Duration) Breach {
 	var delivery Delivery
 	delivered := len(deliveries) > 0
 	if delivered {
@@ -93,29 +107,43 @@ func (e Exchange) breach(deliveries []Delivery, deaths []Death) Breach {
 	switch {
 	case len(deliveries) > 1:
 		return DeliveredTwice
-	case delivered && e.Ours && e.Status != http.StatusBadGateway:
+	case delivered && e.Reason != "" && e.Status != http.StatusBadGateway:
 		return RefusedDelivered
 	case delivered && (delivery.Service != e.Service || delivery.Body != e.Body && (succeeded || !delivery.Cut)):
 		return Altered
 	case succeeded && (!delivered || delivery.Pod != e.Pod):
 		return NotDelivered
-	case !succeeded && !e.diedWithAPod(delivery.Pod, deaths):
+	case !succeeded && !e.dulyRefused() && !e.diedWithAPod(delivery.Pod, deaths, lag):
 		return UntracedError
 	}
 	return ""
 }
 
-// diedWithAPod looks for a death during the request. A pod can die with a
-// request that it has not read yet, so pod may be empty.
-func (e Exchange) diedWithAPod(pod string, deaths []Death) bool {
-	// Without a delivery, a lost connection could as well be the activator's doing.
-	if broke := e.Status == http.StatusBadGateway || e.Status == 0 && pod != ""; !broke {
-		return false
-	}
-	return slices.ContainsFunc(deaths, func(death Death) bool {
-		return death.Service == e.Service && (pod == "" || death.Pod == pod) &&
-			e.Ended.After(death.Earliest) && e.Sent.Before(death.Seen.Add(slack))
+func (e Exchange) dulyRefused() bool {
+	return e.Refusable && (e.Status == http.StatusServiceUnavailable && e.Reason == ServiceFull ||
+		e.Status == http.StatusGatewayTimeout && e.Reason == HoldTimeout)
+}
+
+// diedWithAPod looks for a death that the request was in time for, and ended
+// with. A pod can die with a request that it has not read yet, so pod may be empty.
+func (e Exchange) diedWithAPod(pod string, deaths []Death, lag time.Duration) bool {
+	return e.pointsAtAPod(pod != "") && slices.ContainsFunc(deaths, func(death Death) bool {
+		return death.Service == e.Service && (pod == "" || death.Pod == pod && death.Killed) &&
+			e.Sent.Before(death.Gone) && e.Ended.After(death.Earliest) && e.Ended.Before(death.Gone.Add(lag))
 	})
+}
+
+// pointsAtAPod reports whether the error is one that a dying pod causes.
+func (e Exchange) pointsAtAPod(delivered bool) bool {
+	switch e.Status {
+	case http.StatusBadGateway:
+		// The router's own 502 says that its next hop broke, which must not be the activator.
+		return e.Reason == BackendBroke || e.Reason == "" && e.Direct
+	case 0:
+		// Only a pod that has read the request can cut its answer short.
+		return delivered
+	}
+	return false
 }
 
 func (e Exchange) String() string {
