@@ -2,8 +2,11 @@ package park
 
 import (
 	"net"
+	"runtime"
 	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -57,6 +60,29 @@ func TestALotWakesForItsEvent(t *testing.T) {
 			assert.True(t, Happened(server, HangUp), "seen behind unread bytes")
 
 			require.NoError(t, lot.Close())
+		})
+	}
+}
+
+func TestAPortableLotNoticesAHangUpWithinASecond(t *testing.T) {
+	for _, parkedFor := range []time.Duration{0, time.Minute} {
+		client, server := socketPair(t)
+		synctest.Test(t, func(t *testing.T) {
+			lot, woken := newPortableLot(), make(alarm, 1)
+			defer func() { require.NoError(t, lot.Close()) }()
+			_, err := lot.Park(server, HangUp, woken)
+			require.NoError(t, err)
+			time.Sleep(parkedFor)
+			synctest.Wait() // The worst moment to leave is just after a look.
+			require.Empty(t, woken)
+
+			require.NoError(t, client.Close())
+			for !Happened(server, HangUp) {
+				runtime.Gosched() // The kernel does not go by the bubble's clock.
+			}
+			time.Sleep(time.Second)
+			synctest.Wait()
+			assert.Len(t, woken, 1, "parked for %s", parkedFor)
 		})
 	}
 }
