@@ -182,6 +182,21 @@ func TestHTTPRoutesMatchMethodsHeadersAndQueries(t *testing.T) {
 	})
 }
 
+func TestHTTPRoutesShareRequestsByWeight(t *testing.T) {
+	b := newBench(t)
+	b.put("HTTPRoute web/shop", `spec: {hostnames: [shop.test], rules: [
+		{backendRefs: [{name: drained, weight: 0}, {name: unweighted}, {name: heavy, weight: 3},
+			{kind: Bucket, name: other-kind, weight: 2}, {namespace: data, name: ungranted, weight: 2}]},
+		{matches: [{path: {value: /off}}], backendRefs: [{name: drained, weight: 0}]}]}`)
+	const draws = 20000
+	shares := map[string]float64{}
+	for range draws {
+		shares[b.target("GET shop.test/").Service] += 1.0 / draws
+	}
+	assert.InDeltaMapValues(t, map[string]float64{"web/unweighted": 0.125, "web/heavy": 0.375, "": 0.5}, shares, 0.03)
+	b.expect(map[request]string{"GET shop.test/off": ""})
+}
+
 func TestAnotherNamespaceIsReachedOnlyWhileItGrantsThat(t *testing.T) {
 	b := newBench(t)
 	grant := func(object, from, to string) {
