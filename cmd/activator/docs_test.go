@@ -95,6 +95,31 @@ func TestTheReferenceListsEverySetting(t *testing.T) {
 	assert.ElementsMatch(t, annotations, columns(tables["Annotations only"], 1))
 }
 
+func TestTheLimitsPageRepeatsTheRealDefaults(t *testing.T) {
+	page := readPage(t, "limits.md")
+	tables := tablesOf(page)
+
+	defaults := config.Default()
+	var shared []string
+	for _, setting := range config.Settings() {
+		if strings.HasPrefix(setting.Key, "limits.") && setting.Key != "limits.spoolDir" {
+			shared = append(shared, setting.Key+" "+setting.Show(&defaults))
+		}
+	}
+	assert.ElementsMatch(t, shared, columns(tables["Shared by all services"], 2))
+
+	var perService []string
+	for _, setting := range routes.Settings() {
+		perService = append(perService, setting.Key+" "+setting.Default)
+	}
+	require.NotEmpty(t, tables["For each service"])
+	assert.Subset(t, perService, columns(tables["For each service"], 2))
+
+	serve, _, err := newRootCommand().Find([]string{"serve"})
+	require.NoError(t, err)
+	assert.Contains(t, page, "`--steer-ports` | "+serve.Flag("steer-ports").DefValue+" by default")
+}
+
 func TestTheReferenceListsEveryKeyOfAService(t *testing.T) {
 	var keys []string
 	settings := keysAt(t, "defaults: {HERE}")
