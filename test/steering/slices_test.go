@@ -2,6 +2,7 @@ package steering_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -100,7 +101,7 @@ func TestEachAddressFamilyGetsItsOwnSlice(t *testing.T) {
 	t.Parallel()
 	ns := cluster.NewNamespace(t)
 	if !ns.IPv6 {
-		t.Skip("this kernel has no IPv6")
+		testenv.Unavailable(t, errors.New("the kernel has no IPv6"))
 	}
 	app := cluster.App{Name: "web", Annotations: cluster.OptIn()}
 	service := ns.NewService(app)
@@ -171,11 +172,15 @@ func TestOnlyLeasesAreWrittenAtRestAndOneChangeWritesOneSlice(t *testing.T) {
 	}
 }
 
-func TestHTTP2IsHeldAndSpliced(t *testing.T) {
+func TestHTTP2IsHeldAndSplicedAndItsServiceLeavesNothingBehind(t *testing.T) {
 	t.Parallel()
 	ns := cluster.NewNamespace(t)
+	asleep(ns, "bystander")
+	replica := ns.StartActivator(steerWith("--steer-linger", "0s"))
+	waitListed(t, ns, "bystander", replica)
+	waitGivenBack := replica.NoteUsage()
 	web := asleep(ns, "web")
-	address := steeredAddress(waitListed(t, ns, "web", ns.StartActivator(steer)))
+	address := steeredAddress(waitListed(t, ns, "web", replica))
 
 	transport := &http.Transport{Protocols: new(http.Protocols)}
 	transport.Protocols.SetUnencryptedHTTP2(true)
@@ -185,6 +190,12 @@ func TestHTTP2IsHeldAndSpliced(t *testing.T) {
 	require.NoError(t, response.Body.Close())
 	assert.NotEmpty(t, response.Header.Get(podapp.PodHeader))
 	assert.Equal(t, "HTTP/2.0", web.Ledger()[0].Proto)
+	traffic.Request{To: address}.Send().Require(t, http.StatusOK) // This leaves a pooled connection to the pod.
+
+	ns.Delete(ns.NewService(cluster.App{Name: "web"}))
+	waitNoSlice(t, ns, "web")
+	transport.CloseIdleConnections()
+	waitGivenBack()
 }
 
 func TestBadSteeringFlagsNameTheirCause(t *testing.T) {
