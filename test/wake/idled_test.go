@@ -10,6 +10,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/http-activator/activator/test/internal/cluster"
 	"github.com/http-activator/activator/test/internal/podapp"
@@ -91,14 +92,25 @@ func TestMarksOnTheWorkloadGoWhereTheChartAllowsIt(t *testing.T) {
 func TestEveryOneOfThirtyWakesIsAnsweredCountedAndRecorded(t *testing.T) {
 	const cycles = 30
 	ns := parallel(t)
-	web := ns.Deploy(cluster.App{Name: "web", Replicas: 1})
+	web := ns.Deploy(cluster.App{Name: "web", Replicas: 1, Behaviour: podapp.Behaviour{Linger: 200 * time.Millisecond}})
 	activator := ns.StartActivator(cluster.ActivatorOptions{})
+	pods := map[string]bool{}
 	for cycle := range cycles {
-		web.Idle()
-		if cycle == 0 {
+		// Every other request comes while the old pod is terminating, and still listens.
+		if cycle%2 == 0 {
+			web.BeginIdle()
 			activator.WaitState(web.Key, "idle")
+		} else {
+			web.Idle()
 		}
-		web.Via(activator.Listen).Send().Require(t, http.StatusOK)
+		pod := web.Via(activator.Listen).Send().Require(t, http.StatusOK).Header.Get(podapp.PodHeader)
+		require.NotContains(t, pods, pod, "cycle %d was answered by an old pod", cycle)
+		pods[pod] = true
+		// oc finds the workload through the Endpoints, which may still name the old pod.
+		testenv.Until(t, "the Endpoints to name "+pod, func() bool {
+			endpoints, err := ns.Client.CoreV1().Endpoints(ns.Name).Get(t.Context(), "web", metav1.GetOptions{})
+			return err == nil && strings.Contains(endpoints.String(), pod)
+		})
 	}
 	waitWakes(t, activator, web, cycles)
 	testenv.UntilEqual(t, "the number of Events", cycles, func() int { return len(ns.Events("web", "Woken")) })

@@ -141,6 +141,22 @@ func TestAnyObjectMayBeDeletedAndMadeAgain(t *testing.T) {
 		catchUp(t, ns, activator)
 		ns.Workload(app).Via(activator.Listen).Send().Require(t, http.StatusOK)
 	}
+
+	// This slice is hand-made, so that no controller brings it back before the test does.
+	app := cluster.App{Name: "slice", Replicas: 1, Annotations: cluster.OptIn("target", "deployment/slice")}
+	service, web := ns.NewService(app), ns.Workload(app)
+	service.Spec.Selector = nil
+	ns.Create(ns.NewRoute(app.Name), service, ns.NewWorkload(app))
+	slice := handMadeSlice(app.Name, runningPodIP(t, web))
+	ns.Create(slice)
+	activator.WaitState(web.Key, "active")
+	ns.Delete(slice)
+	catchUp(t, ns, activator)
+	answers := post(web.Via(activator.Listen), 0, 3)
+	activator.WaitHeld(web.Key, 3)
+	require.Empty(t, ns.Slices(app.Name))
+	ns.Create(slice)
+	requireDeliveredOnce(t, web, answers)
 }
 
 func TestHeldRequestsOutliveTheirServiceBeingMadeAgain(t *testing.T) {

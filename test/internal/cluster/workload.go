@@ -131,9 +131,16 @@ func (w *Workload) WaitEndpoints(count int) {
 	})
 }
 
-// Idle waits until the application is up, runs `oc idle` on it, and waits until
-// its pods are gone.
+// Idle is BeginIdle, and then waits until the pods are gone.
 func (w *Workload) Idle() *Workload {
+	w.t.Helper()
+	w.BeginIdle()
+	w.WaitPods(0)
+	return w.WaitReady(0)
+}
+
+// BeginIdle waits until the application is up, and runs `oc idle` on it.
+func (w *Workload) BeginIdle() {
 	w.t.Helper()
 	replicas := w.Replicas()
 	w.WaitReady(replicas).WaitEndpoints(replicas)
@@ -145,8 +152,6 @@ func (w *Workload) Idle() *Workload {
 	} else {
 		w.in.OC("idle", w.Name)
 	}
-	w.WaitPods(0)
-	return w.WaitReady(0)
 }
 
 // Shut makes every pod wait at a gate, until Open.
