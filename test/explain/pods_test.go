@@ -130,6 +130,14 @@ func TestAnExceededQuotaIsNamed(t *testing.T) {
 	}
 }
 
+func TestAPodThatAdmissionRefusesIsNamed(t *testing.T) {
+	t.Parallel()
+	ns := cluster.NewNamespace(t)
+	ns.Kubectl("label", "namespace", ns.Name, "pod-security.kubernetes.io/enforce=restricted")
+	web := ns.Deploy(cluster.App{Name: "web", Annotations: cluster.OptIn()})
+	expectStuck(t, ns, web, "pod-rejected", "Deployment.apps/web cannot create a pod: violates PodSecurity")
+}
+
 func TestATargetPortThatThePodsLackIsAPortMismatch(t *testing.T) {
 	t.Parallel()
 	for _, port := range []intstr.IntOrString{intstr.FromString("typo"), intstr.FromInt32(9999)} {

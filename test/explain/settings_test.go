@@ -133,15 +133,18 @@ func TestAStaleRecordIsPointedOut(t *testing.T) {
 	expectWarning(t, ns, ns.StartActivator(cluster.ActivatorOptions{}), "web", "stale-record", "on Service web is stale")
 }
 
-func TestAMalformedRecordIsNamed(t *testing.T) {
+func TestAMalformedRecordOrSettingIsNamed(t *testing.T) {
 	t.Parallel()
 	ns := cluster.NewNamespace(t)
 	web := ns.Deploy(cluster.App{Name: "web", Annotations: record("[{\"kind\":\"\\u001b[2J\"}]")})
+	ns.Deploy(cluster.App{Name: "setting", Annotations: cluster.OptIn("hold-timeout", "soon")})
 	replica := ns.StartActivator(cluster.ActivatorOptions{})
 	event := ns.WaitEvent("web", "InvalidAnnotation", unidleTargets)
 	assert.Equal(t, []string{"malformed-record: " + event.Message}, warnings(t, replica, web.Key))
 	expectRefusal(t, ns, replica, web, "malformed-record", unidleTargets+" on Service web is malformed")
 	assert.NotContains(t, ns.RunActivator("explain", "web").Stdout, "\x1b")
+
+	expect(t, ns, "setting", true, "invalid-annotation", `http-activator/hold-timeout: "soon"`)
 }
 
 func TestAMissingTargetIsNamed(t *testing.T) {

@@ -2,7 +2,9 @@ package local_test
 
 import (
 	"net/http"
+	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -98,6 +100,31 @@ func TestTheExamplesPassCheck(t *testing.T) {
 		result := binary.Run(t, "check", "--config", example)
 		assert.Zero(t, result.ExitCode, result.Stderr)
 	}
+}
+
+func TestTheSampleExampleStartsTheSampleApplication(t *testing.T) {
+	t.Parallel()
+	content, err := os.ReadFile(testenv.Path("deploy", "examples", "sample.yaml"))
+	require.NoError(t, err)
+	s, config := newSample(t), string(content)
+	for fixed, free := range map[string]string{"127.0.0.1:8080": "127.0.0.1:0", "127.0.0.1:9090": "127.0.0.1:0", "127.0.0.1:9001": s.address} {
+		require.Contains(t, config, strconv.Quote(fixed))
+		config = strings.ReplaceAll(config, strconv.Quote(fixed), strconv.Quote(free))
+	}
+	// The file finds the program by a relative path, so both lie as `make run` has them.
+	root := t.TempDir()
+	path, program := filepath.Join(root, "deploy", "examples", "sample.yaml"), filepath.Join(root, "bin", "sample")
+	require.NoError(t, os.MkdirAll(filepath.Dir(path), 0o700))
+	require.NoError(t, os.MkdirAll(filepath.Dir(program), 0o700))
+	require.NoError(t, os.WriteFile(path, []byte(config), 0o600))
+	require.NoError(t, os.Symlink(s.program, program))
+	a := binary.Start(t, "serve", "--config", path)
+
+	request, err := http.NewRequest(http.MethodGet, a.URL("/"), nil)
+	require.NoError(t, err)
+	reply := <-local.Go(request)
+	assert.Contains(t, reply.OK(t), "Request 1: GET /,")
+	assert.True(t, reply.WasHeld())
 }
 
 func TestAFileAsPeopleTypeItIsServed(t *testing.T) {

@@ -58,12 +58,19 @@ func newGRPCSite(t *testing.T, settings ...string) grpcSite {
 }
 
 func newGRPCSiteOn(t *testing.T, server *grpc.Server, settings ...string) grpcSite {
-	pb.RegisterTestServiceServer(server, echoService{})
-	t.Cleanup(server.Stop)
-	app := local.NewApp(t, "app", func(listener net.Listener) { _ = server.Serve(listener) })
+	app := newGRPCApp(t, "app", server)
 	a := local.Serve(t, "limits: {memory: 256KiB}\nservices:\n"+app.Entry(settings...))
 	a.ForbidLeaks(app)
+	return dialGRPC(t, a, app)
+}
 
+func newGRPCApp(t *testing.T, name string, server *grpc.Server) *local.App {
+	pb.RegisterTestServiceServer(server, echoService{})
+	t.Cleanup(server.Stop)
+	return local.NewApp(t, name, func(listener net.Listener) { _ = server.Serve(listener) })
+}
+
+func dialGRPC(t *testing.T, a *local.Activator, app *local.App) grpcSite {
 	conn, err := grpc.NewClient("passthrough:///"+a.Listen, grpc.WithNoProxy(), grpc.WithAuthority(app.Host), grpc.WithTransportCredentials(insecure.NewCredentials()))
 	require.NoError(t, err)
 	t.Cleanup(func() { _ = conn.Close() })

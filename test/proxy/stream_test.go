@@ -11,6 +11,8 @@ import (
 	"github.com/gorilla/websocket"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"google.golang.org/grpc"
+	pb "google.golang.org/grpc/interop/grpc_testing"
 
 	"github.com/http-activator/activator/test/internal/local"
 )
@@ -99,31 +101,70 @@ func TestStreamsPassPieceByPiece(t *testing.T) {
 	})
 }
 
-func TestNoTimeoutCutsASilentStream(t *testing.T) {
-	t.Parallel()
-	const everyTimeout = 5 * time.Second
-	sites := []*site{newSite(t, "a", true), newSite(t, "b", false), newSite(t, "c", true), newSite(t, "d", false)}
-	serveSites(t, "limits: {headerTimeout: 5s, stallTimeout: 5s, keepAliveTimeout: 5s}\ndefaults: {holdTimeout: 5s, responseTimeout: 5s}", sites...)
+// Each of these opens a stream, and returns the check that it still works.
 
-	var resume []func()
-	for i, s := range sites {
-		request, response := get, chunkedReply
-		if i >= 2 {
-			request, response = upgrade, switched
-		}
+func silentHTTP1(request, response string) func(*testing.T, *site) func() {
+	return func(_ *testing.T, s *site) func() {
 		client := s.open(request)
 		app := s.accept()
 		app.Head()
 		app.Send(response)
 		client.Head()
-		resume = append(resume, func() {
+		return func() {
 			app.Send(chunk("still here"))
 			client.Expect(chunk("still here"))
 			if request == upgrade {
 				client.Send("me too")
 				app.Expect("me too")
 			}
-		})
+		}
+	}
+}
+
+func silentHTTP2(t *testing.T, s *site) func() {
+	replies := s.openStream(s.activator.Request(http.MethodGet, s.Host, "/", nil))
+	app := s.accept()
+	app.Head()
+	app.Send(chunkedReply)
+	return func() {
+		app.Send(chunk("still here") + "0\r\n\r\n")
+		assert.Equal(t, "still here", (<-replies).OK(t))
+	}
+}
+
+func silentGRPC(t *testing.T, s *site) func() {
+	client := dialGRPC(t, s.activator, s.App)
+	stream, err := client.FullDuplexCall(client.ctx)
+	require.NoError(t, err)
+	if s.held {
+		s.waitHeld(1)
+		s.Start()
+	}
+	_, err = stream.Header()
+	require.NoError(t, err)
+	return func() {
+		require.NoError(t, stream.Send(&pb.StreamingOutputCallRequest{Payload: &pb.Payload{Body: []byte("still here")}}))
+		response, err := stream.Recv()
+		require.NoError(t, err)
+		assert.Equal(t, "still here", string(response.GetPayload().GetBody()))
+	}
+}
+
+func TestNoTimeoutCutsASilentStream(t *testing.T) {
+	t.Parallel()
+	const everyTimeout = 5 * time.Second
+	var sites []*site
+	var open []func(*testing.T, *site) func()
+	for _, held := range []bool{true, false} {
+		sites = append(sites, newSite(t, "events-"+mode(held), held), newSite(t, "upgrade-"+mode(held), held), newSite(t, "http2-"+mode(held), held),
+			&site{App: newGRPCApp(t, "grpc-"+mode(held), grpc.NewServer()), t: t, held: held})
+		open = append(open, silentHTTP1(get, chunkedReply), silentHTTP1(upgrade, switched), silentHTTP2, silentGRPC)
+	}
+	serveSites(t, "limits: {headerTimeout: 5s, stallTimeout: 5s, keepAliveTimeout: 5s}\ndefaults: {holdTimeout: 5s, responseTimeout: 5s}", sites...)
+
+	var resume []func()
+	for i, s := range sites {
+		resume = append(resume, open[i](t, s))
 	}
 	time.Sleep(everyTimeout + time.Second) // The silence is what is tested.
 	for _, step := range resume {
