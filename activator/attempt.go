@@ -95,7 +95,7 @@ func (a *attempt) run() (next step, answered bool) {
 
 // send writes the head, and leaves any long or unfinished body to an upload.
 func (a *attempt) send() error {
-	a.out = a.Request.AppendHead(a.out, a.conn.forwarding())
+	a.out = a.AppendHead(a.out, a.conn.forwarding())
 	inline := a.spool == nil || a.spool.Len() <= inlineBody
 	if inline && a.spool != nil {
 		head, body := len(a.out), int(a.spool.Len())
