@@ -162,7 +162,7 @@ func mayHaveLanded(err error) bool {
 	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
 		return false
 	}
-	return !isFault(err) && !apierrors.IsConflict(err) && !apierrors.IsTooManyRequests(err)
+	return !isFault(err) && !apierrors.IsConflict(err) && !apierrors.IsTooManyRequests(err) && !errors.Is(err, apiclient.ErrStarting)
 }
 
 // restoration sorts a plan's targets by how their wake went.

@@ -1,6 +1,7 @@
 package apiclient
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"time"
@@ -9,6 +10,9 @@ import (
 // startingGrace is how long after an outage a refusal is not believed: a server
 // that has just started refuses everyone until it has read its roles.
 const startingGrace = 10 * time.Second
+
+// ErrStarting is a refusal that is worth retrying. The call had no effect.
+var ErrStarting = errors.New("just after an outage, and may still be starting")
 
 // outageSensor sees every call. Higher up an outage can be invisible, since a
 // watch retries timeouts and broken connections for minutes, and then succeeds
@@ -29,7 +33,7 @@ func (s outageSensor) RoundTrip(request *http.Request) (*http.Response, error) {
 	refused := response.StatusCode == http.StatusForbidden || response.StatusCode == http.StatusUnauthorized
 	if back := s.client.noteAnswer(); refused && time.Since(back) < startingGrace {
 		_ = response.Body.Close()
-		return nil, fmt.Errorf("it answers %d just after an outage, and may still be starting", response.StatusCode)
+		return nil, fmt.Errorf("it answers %d %w", response.StatusCode, ErrStarting)
 	}
 	return response, nil
 }
