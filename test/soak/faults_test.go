@@ -2,6 +2,7 @@ package soak
 
 import (
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -23,9 +24,10 @@ const idled = "Services idled"
 type faults struct {
 	t  *testing.T
 	ns *cluster.Namespace
-	// services take the faults in turn. impatient has its own.
+	// services take the faults in turn. impatient and dormant have their own.
 	services  []*service
 	impatient *service
+	dormant   *dormant
 	replicas  *replicas
 	load      *traffic.Load
 	deaths    deaths
@@ -55,6 +57,7 @@ func (f *faults) waitRecovery() {
 	for _, s := range f.services {
 		f.recovered(s)
 	}
+	f.dormant.answered.Wait()
 }
 
 func (f *faults) recovered(s *service) (pods []corev1.Pod) {
@@ -170,11 +173,25 @@ func (f *faults) rollReplica() {
 	})
 }
 
+// restartAPIServer interrupts one wake, and has another begin in the outage.
 func (f *faults) restartAPIServer() {
+	f.dormant.answered.Wait()
+	f.dormant.WaitReady(1)
+	f.note(idled, f.dormant.Name)
+	f.idle(f.dormant.Name)
 	f.whileHolding(func() {
+		for _, replica := range f.replicas.live() {
+			replica.WaitState(f.dormant.Key, "idle")
+		}
 		f.note("API server restarts", "")
 		f.ns.StopAPIServer()
 		f.load.WaitMore(perSecond)
+		for _, replica := range f.replicas.live() {
+			f.dormant.call(replica.Listen)
+			replica.WaitService(f.dormant.Key, "to retry its wake", func(status binary.Service) bool {
+				return strings.HasPrefix(status.Reason, "wake-retrying")
+			})
+		}
 		f.ns.StartAPIServer()
 	})
 }

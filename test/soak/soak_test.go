@@ -39,6 +39,7 @@ func TestEveryRequestIsAccountedFor(t *testing.T) {
 	ns.KubeProxy()
 	replicas := startReplicas(t, ns)
 	services := deploy(ns, replicas.address)
+	dormant := deployDormant(ns)
 	var requests []traffic.Request
 	for _, s := range services {
 		s.WaitReady(s.replicas)
@@ -46,7 +47,7 @@ func TestEveryRequestIsAccountedFor(t *testing.T) {
 	}
 
 	faults := &faults{
-		t: t, ns: ns, impatient: services[0], services: services[1:], replicas: replicas,
+		t: t, ns: ns, impatient: services[0], services: services[1:], dormant: dormant, replicas: replicas,
 		load: traffic.Attack(t, perSecond, requests...), deaths: deaths{byPod: map[string]*ledger.Death{}}, done: map[string]int{},
 	}
 	faults.inflictFor(*duration)
@@ -55,11 +56,11 @@ func TestEveryRequestIsAccountedFor(t *testing.T) {
 	wakes := replicas.stop()
 
 	deaths, lag := faults.deaths.all(), slowestForwarded(results, services)
-	var delivered []ledger.Delivery
+	delivered := deliveries(dormant.Workload)
 	for _, s := range services {
 		delivered = append(delivered, deliveries(s.Workload)...)
 	}
-	verdict := ledger.Audit(exchanges(results, services), delivered, deaths, lag)
+	verdict := ledger.Audit(append(exchanges(results, services), dormant.exchanges...), delivered, deaths, lag)
 	metrics := results.Metrics()
 	held, closeCalls := countHolds(results, services)
 	t.Logf("faults: %v; %d pods died; %d wakes", faults.done, len(deaths), wakes)
