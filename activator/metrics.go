@@ -5,11 +5,14 @@ import (
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
+	dto "github.com/prometheus/client_model/go"
 
 	"github.com/http-activator/activator/scaler"
 )
 
 var (
+	serviceLabel, stateLabel = "service", "state"
+
 	waitBuckets = []float64{.01, .1, .25, .5, 1, 2.5, 5, 10, 20, 30, 60, 120}
 	// codeLabels is indexed by a status's first digit. A spliced connection has none.
 	codeLabels = [...]string{"none", "1xx", "2xx", "3xx", "4xx", "5xx", "other", "other", "other", "other"}
@@ -34,7 +37,7 @@ type tally struct {
 }
 
 func newMetrics(s *Server) *metrics {
-	byService := []string{"service"}
+	byService := []string{serviceLabel}
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}
@@ -43,14 +46,14 @@ func newMetrics(s *Server) *metrics {
 	}
 	return &metrics{
 		server:       s,
-		requests:     counter("activator_requests_total", "Requests and spliced connections that have ended.", "service", "outcome", "code"),
-		wakeFailures: counter("activator_wake_failures_total", "Wakes that failed or ran out of time.", "service", "reason"),
+		requests:     counter("activator_requests_total", "Requests and spliced connections that have ended.", serviceLabel, "outcome", "code"),
+		wakeFailures: counter("activator_wake_failures_total", "Wakes that failed or ran out of time.", serviceLabel, "reason"),
 		holdDuration: histogram("activator_hold_duration_seconds", "How long requests were held, whatever became of them."),
 		wakeDuration: histogram("activator_wake_duration_seconds", "Time from the start of a wake to a ready endpoint."),
 		heldRequests: prometheus.NewDesc("activator_held_requests", "Requests held now.", byService, nil),
 		heldBytes:    prometheus.NewDesc("activator_held_bytes", "Bytes of held bodies, in memory and on disk.", byService, nil),
 		wakes:        prometheus.NewDesc("activator_wakes_total", "Scale-ups made by this replica.", byService, nil),
-		state:        prometheus.NewDesc("activator_service_state", "1 for the state that a service is in.", []string{"service", "state"}, nil),
+		state:        prometheus.NewDesc("activator_service_state", "1 for the state that a service is in.", []string{serviceLabel, stateLabel}, nil),
 		heldLimit:    prometheus.NewDesc("activator_held_requests_limit", "The most requests that this replica will hold.", nil, nil),
 	}
 }
@@ -77,10 +80,11 @@ func (m *metrics) Collect(samples chan<- prometheus.Metric) {
 	}
 	samples <- prometheus.MustNewConstMetric(m.heldLimit, prometheus.GaugeValue, float64(m.server.count.Limit()))
 	for _, status := range m.server.Services() {
-		samples <- prometheus.MustNewConstMetric(m.heldRequests, prometheus.GaugeValue, float64(status.Held), status.Name)
-		samples <- prometheus.MustNewConstMetric(m.heldBytes, prometheus.GaugeValue, float64(status.HeldBytes), status.Name)
-		samples <- prometheus.MustNewConstMetric(m.wakes, prometheus.CounterValue, float64(status.WakeCount), status.Name)
-		samples <- prometheus.MustNewConstMetric(m.state, prometheus.GaugeValue, 1, status.Name, string(status.State))
+		labels := []*dto.LabelPair{{Name: &serviceLabel, Value: new(status.Name)}, {Name: &stateLabel, Value: new(string(status.State))}}
+		samples <- &sample{desc: m.heldRequests, labels: labels[:1], value: float64(status.Held)}
+		samples <- &sample{desc: m.heldBytes, labels: labels[:1], value: float64(status.HeldBytes)}
+		samples <- &sample{desc: m.wakes, labels: labels[:1], value: float64(status.WakeCount), isCounter: true}
+		samples <- &sample{desc: m.state, labels: labels, value: 1}
 	}
 }
 
@@ -116,7 +120,7 @@ func cached[Series any](slot *atomic.Pointer[Series], lookUp func() Series) Seri
 
 func (m *metrics) forget(svc *service) {
 	for _, vector := range m.vectors() {
-		vector.DeletePartialMatch(prometheus.Labels{"service": svc.name})
+		vector.DeletePartialMatch(prometheus.Labels{serviceLabel: svc.name})
 	}
 }
 

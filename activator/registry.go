@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/rs/zerolog"
+
 	"github.com/http-activator/activator/routes"
 	"github.com/http-activator/activator/scaler"
 )
@@ -56,6 +58,12 @@ func (s *Server) allServices() []*service {
 	return slices.Collect(maps.Values(s.services))
 }
 
+// label names the service in a log line. A logger's own context would take 500
+// bytes for each service.
+func (svc *service) label(line *zerolog.Event, _ zerolog.Level, _ string) {
+	line.Str("service", svc.name)
+}
+
 // put reports false if the service is past saving.
 func (svc *service) put(policy *routes.Policy, backend scaler.Backend) bool {
 	svc.changing.Lock()
@@ -76,7 +84,7 @@ func (svc *service) put(policy *routes.Policy, backend scaler.Backend) bool {
 	} else {
 		svc.closeBackend()
 		svc.backend = backend
-		scaling = scaler.NewService(backend, settings, svc, svc.server.log.With().Str("service", svc.name).Logger())
+		scaling = scaler.NewService(backend, settings, svc, svc.server.log.Hook(zerolog.HookFunc(svc.label)))
 		scaling.Start()
 	}
 

@@ -26,6 +26,8 @@ type Setting struct {
 // remedy and leaves the policy as it was.
 func (s Setting) Apply(policy *Policy, text string) error { return s.apply(policy, text) }
 
+var allSettings = Settings()
+
 // Settings lists every per-service setting.
 func Settings() []Setting {
 	d := DefaultPolicy()
@@ -58,7 +60,7 @@ func Settings() []Setting {
 func (p Policy) Annotated(namespace string, annotations map[string]string) (Policy, []error) {
 	var faults []error
 	p.WakeWith = nil
-	for _, setting := range Settings() {
+	for _, setting := range allSettings {
 		name := AnnotationPrefix + setting.Annotation
 		if text, ok := annotations[name]; ok {
 			if err := setting.Apply(&p, text); err != nil {

@@ -73,6 +73,7 @@ func newDaemon(flags *daemonFlags, loaded *config.Config) (*daemon, error) {
 	if err != nil {
 		return nil, err
 	}
+	limitGarbage()
 	options := activator.Options{Settings: loaded.Settings, BackendRoots: loaded.BackendRoots, Log: log}
 	if loaded.CertFile != "" {
 		if options.TLS, err = certificate.Reloading(loaded.CertFile, loaded.KeyFile, log); err != nil {

@@ -13,7 +13,11 @@ import (
 	"github.com/http-activator/activator/test/internal/testenv"
 )
 
-const restTime = 10 * time.Second
+const (
+	restTime = 10 * time.Second
+	// scrapes is enough for their garbage to be collected at least once.
+	scrapes = 5
+)
 
 // estate is a namespace of idled Services, and one that is awake.
 type estate struct {
@@ -26,7 +30,7 @@ type estate struct {
 func (b *bench) manyServices(t testenv.T) {
 	estates := []*estate{{name: "1 Service"}, {name: "500 Services", idled: 500}, {name: "5,000 Services", idled: 5000}}
 	one, some := estates[0].name, estates[1].name
-	memory := b.table.measure("Idled, routed and steered: peak RSS, with load and a scrape", "MiB", "")
+	memory := b.table.measure("Idled, routed and steered: peak RSS, with load and scrapes", "MiB", "")
 	memoryEach := b.table.measure("The same, for each Service added", "KiB", some)
 	startUp := b.table.measure("CPU from start until all are steered", "ms", "")
 	startUpEach := b.table.measure("The same, for each Service added", "µs", some)
@@ -50,7 +54,9 @@ func (b *bench) manyServices(t testenv.T) {
 		time.Sleep(restTime)
 		rest.add(e.name, milliseconds(cpuTime(t, pid)-before)/restTime.Seconds())
 		e.loaded(activator).saturate(t)
-		activator.Metrics()
+		for range scrapes {
+			activator.Metrics()
+		}
 		_, peak := residentKiB(t, pid)
 		memory.add(e.name, peak/1024)
 		activator.Kill()

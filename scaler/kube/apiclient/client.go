@@ -15,7 +15,6 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"k8s.io/client-go/dynamic"
-	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 )
@@ -35,7 +34,7 @@ type Options struct {
 
 // Client is a connection to one cluster.
 type Client struct {
-	Typed   kubernetes.Interface
+	Typed   Groups
 	Dynamic dynamic.Interface
 	// Namespaces confines every Watch; empty means the whole cluster.
 	Namespaces []string
@@ -88,7 +87,7 @@ func (c *Client) open(config *rest.Config) error {
 	}
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
-	c.Typed, err = kubernetes.NewForConfigAndClient(config, transport)
+	c.Typed, err = newGroups(config, transport)
 	return err
 }
 

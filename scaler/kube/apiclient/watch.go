@@ -59,7 +59,7 @@ func (w *watcher[O, T]) follow(ctx context.Context, open opener) error {
 	var running sync.WaitGroup
 	for _, feed := range w.feeds {
 		store, informer := cache.NewInformerWithOptions(cache.InformerOptions{
-			ListerWatcher: feed.persistent(open(feed.namespace), uninstall),
+			ListerWatcher: feed.persistent(w.inTrimmedPages(open(feed.namespace)), uninstall),
 			ObjectType:    any(new(O)).(runtime.Object),
 			Transform:     w.transform,
 			Handler:       w,
@@ -80,29 +80,6 @@ func (w *watcher[O, T]) follow(ctx context.Context, open opener) error {
 	}
 	running.Wait()
 	return context.Cause(installed)
-}
-
-// trimmed is all that an informer keeps of an object.
-type trimmed[T any] struct {
-	namespace, name, version string
-	value                    *T
-}
-
-// GetObjectMeta lets the informer make a key, without the weight of a stored
-// ObjectMeta.
-func (t *trimmed[T]) GetObjectMeta() metav1.Object {
-	return &metav1.ObjectMeta{Namespace: t.namespace, Name: t.name, ResourceVersion: t.version}
-}
-
-func (t *trimmed[T]) key() string { return cache.NewObjectName(t.namespace, t.name).String() }
-
-func (w *watcher[O, T]) transform(item any) (any, error) {
-	object, whole := item.(*O)
-	if !whole {
-		return item, nil
-	}
-	meta := item.(metav1.Object)
-	return &trimmed[T]{meta.GetNamespace(), meta.GetName(), meta.GetResourceVersion(), w.trim(object)}, nil
 }
 
 func (w *watcher[O, T]) OnAdd(item any, _ bool) {

@@ -51,6 +51,11 @@ func (w *watched) logged(text string) int {
 	return strings.Count(w.log.String(), text)
 }
 
+func refuseToStream(action clienttesting.Action) (bool, watch.Interface, error) {
+	streamed := action.(clienttesting.WatchActionImpl).ListOptions.SendInitialEvents != nil
+	return streamed, nil, apierrors.NewBadRequest("lists are not streamed")
+}
+
 func watchFailing(t *testing.T, optional bool, failure error) *watched {
 	server, w := fake.NewSimpleClientset(&corev1.Service{ObjectMeta: metav1.ObjectMeta{Namespace: "ns", Name: "web"}}), &watched{}
 	server.PrependReactor("list", "*", func(clienttesting.Action) (bool, runtime.Object, error) { return !w.mended.Load(), nil, failure })
@@ -58,8 +63,7 @@ func watchFailing(t *testing.T, optional bool, failure error) *watched {
 		if !w.mended.Load() {
 			return true, nil, failure
 		}
-		streamed := action.(clienttesting.WatchActionImpl).ListOptions.SendInitialEvents != nil
-		return streamed, nil, apierrors.NewBadRequest("lists are not streamed")
+		return refuseToStream(action)
 	})
 	w.Client = &Client{Typed: server, Namespaces: []string{"ns"}, Log: zerolog.New(w), host: "https://api.test"}
 	source := Typed("services", server.CoreV1().Services)
@@ -98,6 +102,39 @@ func TestEachTroubleIsNamedOnceAndOutlasted(t *testing.T) {
 			assert.Equal(t, "web", name, text)
 		})
 	}
+}
+
+func TestAListIsReadAndTrimmedPageByPage(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		server, w := fake.NewSimpleClientset(), &watched{}
+		var trimmedOne atomic.Bool
+		server.PrependWatchReactor("*", refuseToStream)
+		server.PrependReactor("list", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
+			options := action.(clienttesting.ListActionImpl).ListOptions
+			assert.Empty(t, options.ResourceVersion)
+			assert.Positive(t, options.Limit)
+			page := &corev1.ServiceList{ListMeta: metav1.ListMeta{Continue: "next"}, Items: make([]corev1.Service, 1)}
+			if page.Items[0].Name = "first"; options.Continue == "next" {
+				assert.True(t, trimmedOne.Load(), "the first page is still whole")
+				page.Items[0].Name, page.Continue = "second", ""
+			}
+			return true, page, nil
+		})
+		w.Client = &Client{Typed: server, Log: zerolog.Nop()}
+		trim := func(s *corev1.Service) *string {
+			trimmedOne.Store(true)
+			return new(s.Name)
+		}
+		Watch(t.Context(), w.Client, Typed("services", server.CoreV1().Services), trim, func(key string, name *string) { w.seen.Store(key, *name) })
+		t.Cleanup(w.Wait)
+		time.Sleep(time.Minute)
+
+		require.NoError(t, w.Synced())
+		for _, key := range []string{"first", "second"} {
+			name, _ := w.seen.Load(key)
+			assert.Equal(t, key, name)
+		}
+	})
 }
 
 func TestAKindIsFoundByAnyOfItsNames(t *testing.T) {
