@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"golang.org/x/sync/errgroup"
 	appsv1 "k8s.io/api/apps/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -94,27 +95,32 @@ func timeScaleUps(t testenv.T, ns *cluster.Namespace, count int, cause func()) t
 	deployments := ns.Client.AppsV1().Deployments(ns.Name)
 	list, err := deployments.List(ctx, metav1.ListOptions{Limit: 1})
 	require.NoError(t, err)
-	watch, err := deployments.Watch(ctx, metav1.ListOptions{ResourceVersion: list.ResourceVersion})
+	from := metav1.ListOptions{ResourceVersion: list.ResourceVersion}
+	watch, err := deployments.Watch(ctx, from)
 	require.NoError(t, err)
-	defer watch.Stop()
-	last := make(chan time.Time, 1)
-	go func() {
-		defer close(last)
-		up := map[string]bool{}
-		for event := range watch.ResultChan() {
-			if deployment, ok := event.Object.(*appsv1.Deployment); ok && *deployment.Spec.Replicas > 0 {
-				up[deployment.Name] = true
+	var ended time.Time
+	var watching errgroup.Group
+	watching.Go(func() (err error) {
+		// The server ends a watch that falls behind a burst.
+		for up := map[string]bool{}; err == nil; watch, err = deployments.Watch(ctx, from) {
+			for event := range watch.ResultChan() {
+				if deployment, ok := event.Object.(*appsv1.Deployment); ok {
+					if from.ResourceVersion = deployment.ResourceVersion; *deployment.Spec.Replicas > 0 {
+						up[deployment.Name] = true
+					}
+				}
+				if len(up) == count {
+					ended = time.Now()
+					return nil
+				}
 			}
-			if len(up) == count {
-				last <- time.Now()
-				return
-			}
+			t.Logf("watching again, with %d of %d scaled up", len(up), count)
 		}
-	}()
+		return err
+	})
 	begun := time.Now()
 	cause()
-	ended, ok := <-last
-	require.True(t, ok, "not every Deployment was scaled up")
+	require.NoError(t, watching.Wait(), "not every Deployment was scaled up")
 	return ended.Sub(begun)
 }
 
