@@ -46,8 +46,10 @@ func (w *watcher[O, T]) transform(item any) (any, error) {
 // stream a list, an informer would hold all of it, whole, before trimming any.
 func (w *watcher[O, T]) inTrimmedPages(calls *cache.ListWatch) *cache.ListWatch {
 	list := func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
-		if options.ResourceVersion == "0" {
-			options.ResourceVersion = "" // Asked for any version, the server ignores the page size.
+		// Pages must be of the latest version. Asked for any, the server ignores
+		// the page size; asked for the last one seen, it gives that very one again.
+		if options.Limit > 0 {
+			options.ResourceVersion = ""
 		}
 		page, err := calls.ListWithContext(ctx, options)
 		if err != nil {

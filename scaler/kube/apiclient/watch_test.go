@@ -104,19 +104,24 @@ func TestEachTroubleIsNamedOnceAndOutlasted(t *testing.T) {
 	}
 }
 
-func TestAListIsReadAndTrimmedPageByPage(t *testing.T) {
+func TestEveryListIsOfTheLatestVersionAndTrimmedPageByPage(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		server, w := fake.NewSimpleClientset(), &watched{}
 		var trimmedOne atomic.Bool
+		var lists atomic.Int32
+		server.PrependWatchReactor("*", func(clienttesting.Action) (bool, watch.Interface, error) {
+			return lists.Load() == 1, nil, apierrors.NewResourceExpired("the server has restarted")
+		})
 		server.PrependWatchReactor("*", refuseToStream)
 		server.PrependReactor("list", "*", func(action clienttesting.Action) (bool, runtime.Object, error) {
 			options := action.(clienttesting.ListActionImpl).ListOptions
 			assert.Empty(t, options.ResourceVersion)
 			assert.Positive(t, options.Limit)
-			page := &corev1.ServiceList{ListMeta: metav1.ListMeta{Continue: "next"}, Items: make([]corev1.Service, 1)}
+			page := &corev1.ServiceList{ListMeta: metav1.ListMeta{ResourceVersion: "7", Continue: "next"}, Items: make([]corev1.Service, 1)}
 			if page.Items[0].Name = "first"; options.Continue == "next" {
 				assert.True(t, trimmedOne.Load(), "the first page is still whole")
 				page.Items[0].Name, page.Continue = "second", ""
+				lists.Add(1)
 			}
 			return true, page, nil
 		})
@@ -130,6 +135,7 @@ func TestAListIsReadAndTrimmedPageByPage(t *testing.T) {
 		time.Sleep(time.Minute)
 
 		require.NoError(t, w.Synced())
+		assert.EqualValues(t, 2, lists.Load())
 		for _, key := range []string{"first", "second"} {
 			name, _ := w.seen.Load(key)
 			assert.Equal(t, key, name)
