@@ -28,6 +28,7 @@ var writeBuffers = sync.Pool{New: func() any { return new([]byte) }}
 type attempt struct {
 	*exchange
 	backend *socket.Conn
+	reused  bool
 	out     []byte
 	// upload is nil if the whole request went in one write.
 	upload *upload
@@ -42,7 +43,7 @@ type attempt struct {
 // forward makes one attempt. Unless it reports that the client was answered, it
 // leaves a refusal, or else the request may enter again.
 func (x *exchange) forward() (next step, answered bool) {
-	backend, err := x.pool.Get()
+	backend, reused, err := x.pool.Get()
 	if err != nil {
 		x.refusal = x.dialFailed(err)
 		return closeNow, false
@@ -61,7 +62,7 @@ func (x *exchange) forward() (next step, answered bool) {
 	}
 
 	out := writeBuffers.Get().(*[]byte)
-	a := attempt{exchange: x, backend: backend, out: (*out)[:0], step: slotTime}
+	a := attempt{exchange: x, backend: backend, reused: reused, out: (*out)[:0], step: slotTime}
 	next, answered = a.run()
 	*out = a.out
 	writeBuffers.Put(out)
@@ -109,11 +110,12 @@ func (a *attempt) send() error {
 	}
 	request := a.out
 	a.out = a.out[:0]
-	if inline && a.Body.Done() {
+	whole := inline && a.Body.Done()
+	if whole && a.reused {
 		return a.ask(request)
 	}
 	err := a.write(request)
-	if err == nil {
+	if err == nil && !whole {
 		a.upload = startUpload(a.exchange, a.backend, !inline)
 	}
 	return err

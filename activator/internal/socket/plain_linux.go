@@ -64,7 +64,8 @@ func (t *transfer) call(fd uintptr) (finished bool) {
 }
 
 // sendThenCall sends from inside the wait for a read. The runtime forgets that a
-// socket was readable when such a wait begins, so only here is no answer missed.
+// socket was readable when such a wait begins, so an answer to an earlier send
+// could be missed.
 func (t *transfer) sendThenCall(fd uintptr) (finished bool) {
 	if t.asked > 0 {
 		return t.call(fd)

@@ -89,7 +89,8 @@ func (c *Conn) allowRead(patience time.Duration) error {
 
 // Ask is a Write of a whole request and then a Fill, less the read that would
 // find no answer yet. Unless it has written all of p, it has done no more than
-// begin the Write, and returns no error.
+// begin the Write, and returns no error. The connection must just have been
+// Silent: bytes that came earlier would go unnoticed until patience ran out.
 func (c *Conn) Ask(p []byte, patience time.Duration) (written int, err error) {
 	if c.Secure() || c.allowRead(patience) != nil {
 		return 0, nil

@@ -51,16 +51,17 @@ func NewPool(address string, config *tls.Config) *Pool {
 	return &Pool{address: address, tls: config}
 }
 
-// Get returns a connection that was open and silent a moment ago. After an
-// error nothing has been sent.
-func (p *Pool) Get() (*socket.Conn, error) {
+// Get returns a new connection, or a reused one that was open and silent a
+// moment ago. After an error nothing has been sent.
+func (p *Pool) Get() (conn *socket.Conn, reused bool, err error) {
 	for conn := p.pop(); conn != nil; conn = p.pop() {
 		if conn.Silent() {
-			return conn, nil
+			return conn, true, nil
 		}
 		conn.Close() // The backend has closed it, or said something unasked.
 	}
-	return p.dial("http/1.1")
+	conn, err = p.dial("http/1.1")
+	return conn, false, err
 }
 
 func (p *Pool) pop() (conn *socket.Conn) {
