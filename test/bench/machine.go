@@ -14,6 +14,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/http-activator/activator/test/internal/cluster"
 	"github.com/http-activator/activator/test/internal/process"
 	"github.com/http-activator/activator/test/internal/testenv"
 )
@@ -34,8 +35,7 @@ func limitDescriptors() error {
 // prepareLoopback also confines this program, and what it starts, to loadCore.
 func prepareLoopback(t testenv.T) {
 	process.Output(t, exec.Command(testenv.Tool(t, "ip"), "link", "set", "lo", "up"))
-	// Waves of connections would otherwise use up this namespace's ports.
-	require.NoError(t, os.WriteFile("/proc/sys/net/ipv4/tcp_max_tw_buckets", []byte("0"), 0))
+	cluster.SkipTimeWait(t)
 	pin(t, os.Getpid(), loadCore)
 	t.Cleanup(func() { pin(t, os.Getpid(), fmt.Sprint("0-", runtime.NumCPU()-1)) })
 }

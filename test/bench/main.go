@@ -86,7 +86,7 @@ func main() {
 			s.run(b, t)
 		})
 	}
-	fmt.Printf("\n%s; medians of %d rounds, with the lowest and highest\n\n", describeMachine(program), b.rounds)
+	fmt.Printf("\n%s; medians over %d rounds, with the lowest and highest sample\n\n", describeMachine(program), b.rounds)
 	b.table.print(os.Stdout)
 }
 

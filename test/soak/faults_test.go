@@ -193,5 +193,6 @@ func (f *faults) restartAPIServer() {
 			})
 		}
 		f.ns.StartAPIServer()
+		f.ns.RestartControllers()
 	})
 }

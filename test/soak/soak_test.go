@@ -35,6 +35,7 @@ func TestMain(m *testing.M) { cluster.Main(m) }
 
 func TestEveryRequestIsAccountedFor(t *testing.T) {
 	require.LessOrEqual(t, *duration, longest, "-duration")
+	cluster.SkipTimeWait(t)
 	ns := cluster.NewNamespace(t)
 	ns.KubeProxy()
 	replicas := startReplicas(t, ns)

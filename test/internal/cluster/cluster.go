@@ -40,12 +40,13 @@ type Cluster struct {
 	// IPv6 is set if pods have an address of each family.
 	IPv6 bool
 
-	t         testenv.T
-	dir       string
-	mapper    *restmapper.DeferredDiscoveryRESTMapper
-	agent     *node.Agent
-	apiServer *process.Process
-	kubeProxy sync.Once
+	t           testenv.T
+	dir         string
+	mapper      *restmapper.DeferredDiscoveryRESTMapper
+	agent       *node.Agent
+	apiServer   *process.Process
+	controllers []*process.Process
+	kubeProxy   sync.Once
 	// These count what has been handed out.
 	addresses, names atomic.Int64
 }

@@ -101,9 +101,19 @@ func (c *Cluster) StartAPIServer() {
 func (c *Cluster) StopAPIServer() { c.apiServer.Kill() }
 
 func (c *Cluster) startControllers() {
-	c.start("kube-controller-manager", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+	manager := c.start("kube-controller-manager", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
 		"--controllers="+strings.Join(controllers, ","), "--kube-api-qps=1000", "--kube-api-burst=2000",
 		"--horizontal-pod-autoscaler-sync-period=1s")
-	c.start("kube-scheduler", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+	scheduler := c.start("kube-scheduler", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
 		"--kube-api-qps=1000", "--kube-api-burst=2000")
+	c.controllers = []*process.Process{manager, scheduler}
+}
+
+// RestartControllers does what a lost leader election would. Left to their
+// backoff after an outage, they can leave a pod out of its slice for minutes.
+func (c *Cluster) RestartControllers() {
+	for _, controller := range c.controllers {
+		controller.Kill()
+	}
+	c.startControllers()
 }

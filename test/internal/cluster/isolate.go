@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/go-logr/logr"
+	"github.com/stretchr/testify/require"
 	"k8s.io/klog/v2"
 
 	"github.com/http-activator/activator/test/internal/binary"
@@ -120,4 +121,11 @@ func runIsolated() (exitCode int, err error) {
 	}()
 	_ = cmd.Wait()
 	return cmd.ProcessState.ExitCode(), nil
+}
+
+// SkipTimeWait frees a closed connection's port at once, in the private network
+// namespace. Many short connections would otherwise use the ports up.
+func SkipTimeWait(t testenv.T) {
+	require.NotEmpty(t, os.Getenv(isolatedVariable), "this would change the machine's own network")
+	require.NoError(t, os.WriteFile("/proc/sys/net/ipv4/tcp_max_tw_buckets", []byte("0"), 0))
 }
