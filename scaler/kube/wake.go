@@ -58,8 +58,10 @@ func (b *backend) scaleUp(ctx context.Context, demand scaler.Demand) (bool, erro
 	}
 	done := c.restore(ctx, b.key.Namespace, p.targets)
 	if lost != nil && len(done.woken) == 0 {
-		// The answer to our last write was lost, and the write was not.
-		done.woken, done.awake = done.awake, nil
+		// Nothing says whether that was our write or a rival's at the same moment.
+		if done.woken, done.awake = done.awake, nil; len(done.woken) > 0 {
+			c.log.Info().Stringer("service", b.key).Msg("the workload is up after a write that got no answer; presuming it was this one")
+		}
 	}
 	switch {
 	case len(done.woken) > 0 || done.trouble == nil:

@@ -65,14 +65,16 @@ func (r *replicas) replaceOldest() {
 	old.WaitLog("draining")
 }
 
-// stop returns the number of wakes that all replicas together have made.
-func (r *replicas) stop() (wakes int) {
+// stop returns the number of wakes that all replicas together have counted, and
+// how many of those were presumed because the API server died before answering.
+func (r *replicas) stop() (wakes, presumed int) {
 	for _, replica := range r.live() {
 		replica.Signal(syscall.SIGTERM)
 	}
 	for _, replica := range r.started {
 		assert.Zero(r.t, replica.Wait())
 		wakes += len(replica.Logs("woke the service"))
+		presumed += len(replica.Logs("presuming"))
 	}
-	return wakes
+	return wakes, presumed
 }

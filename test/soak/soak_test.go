@@ -54,7 +54,7 @@ func TestEveryRequestIsAccountedFor(t *testing.T) {
 	faults.inflictFor(*duration)
 	results := faults.load.Stop()
 	faults.waitRecovery()
-	wakes := replicas.stop()
+	wakes, presumed := replicas.stop()
 
 	deaths, lag := faults.deaths.all(), slowestForwarded(results, services)
 	delivered := deliveries(dormant.Workload)
@@ -64,7 +64,7 @@ func TestEveryRequestIsAccountedFor(t *testing.T) {
 	verdict := ledger.Audit(append(exchanges(results, services), dormant.exchanges...), delivered, deaths, lag)
 	metrics := results.Metrics()
 	held, closeCalls := countHolds(results, services)
-	t.Logf("faults: %v; %d pods died; %d wakes", faults.done, len(deaths), wakes)
+	t.Logf("faults: %v; %d pods died; %d wakes, %d of them presumed", faults.done, len(deaths), wakes, presumed)
 	t.Logf("%d sent in %s (%.0f a second), %d delivered, %d answered by the application, %d of those after a hold",
 		verdict.Sent, metrics.Duration.Round(time.Second), metrics.Rate, verdict.Delivered, verdict.Succeeded, held)
 	t.Logf("%d errors traced to a pod that died at most %s before; answers by status: %v; the longest took %s",
@@ -77,5 +77,6 @@ func TestEveryRequestIsAccountedFor(t *testing.T) {
 	assert.Positive(t, verdict.Refused[ledger.ServiceFull], ledger.ServiceFull)
 	assert.Positive(t, verdict.Refused[ledger.HoldTimeout], ledger.HoldTimeout)
 	assert.Positive(t, closeCalls, "release never raced expiry")
-	assert.Equal(t, faults.done[idled], wakes, "each idling calls for exactly one wake")
+	assert.GreaterOrEqual(t, wakes, faults.done[idled], "an idling went without a wake")
+	assert.LessOrEqual(t, wakes-presumed, faults.done[idled], "an idling had two confirmed wakes")
 }

@@ -86,6 +86,7 @@ func TestWakeWhoseAnswerIsLostIsStillCountedAndRecorded(t *testing.T) {
 	web.Open(podapp.Start)
 	requireDeliveredOnce(t, web, answers)
 	waitWakes(t, activator, web, 1)
+	activator.WaitLog("presuming")
 }
 
 func TestWakeGoesOnAfterSIGTERMAndLeavesItsEvent(t *testing.T) {

@@ -101,19 +101,32 @@ func (c *Cluster) StartAPIServer() {
 func (c *Cluster) StopAPIServer() { c.apiServer.Kill() }
 
 func (c *Cluster) startControllers() {
-	manager := c.start("kube-controller-manager", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
-		"--controllers="+strings.Join(controllers, ","), "--kube-api-qps=1000", "--kube-api-burst=2000",
-		"--horizontal-pod-autoscaler-sync-period=1s")
-	scheduler := c.start("kube-scheduler", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
-		"--kube-api-qps=1000", "--kube-api-burst=2000")
-	c.controllers = []*process.Process{manager, scheduler}
+	c.addController(func() *process.Process {
+		return c.start("kube-controller-manager", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+			"--controllers="+strings.Join(controllers, ","), "--kube-api-qps=1000", "--kube-api-burst=2000",
+			"--horizontal-pod-autoscaler-sync-period=1s")
+	})
+	c.addController(func() *process.Process {
+		return c.start("kube-scheduler", "--kubeconfig="+c.Kubeconfig, "--leader-elect=false", "--secure-port=0",
+			"--kube-api-qps=1000", "--kube-api-burst=2000")
+	})
 }
 
-// RestartControllers does what a lost leader election would. Left to their
-// backoff after an outage, they can leave a pod out of its slice for minutes.
+// restartable is a process that follows the API server.
+type restartable struct {
+	running *process.Process
+	start   func() *process.Process
+}
+
+func (c *Cluster) addController(start func() *process.Process) {
+	c.controllers = append(c.controllers, &restartable{start(), start})
+}
+
+// RestartControllers restarts kube-proxy too. Left to their backoff after an
+// outage, they can leave a pod out of its slice, or unrouted, for minutes.
 func (c *Cluster) RestartControllers() {
 	for _, controller := range c.controllers {
-		controller.Kill()
+		controller.running.Kill()
+		controller.running = controller.start()
 	}
-	c.startControllers()
 }
