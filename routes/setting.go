@@ -26,10 +26,12 @@ type Setting struct {
 // remedy and leaves the policy as it was.
 func (s Setting) Apply(policy *Policy, text string) error { return s.apply(policy, text) }
 
-var allSettings = Settings()
+var settings = newSettings()
 
-// Settings lists every per-service setting.
-func Settings() []Setting {
+// Settings lists every per-service setting. The list is shared, and must not be changed.
+func Settings() []Setting { return settings }
+
+func newSettings() []Setting {
 	d := DefaultPolicy()
 	return []Setting{
 		{"holdTimeout", "hold-timeout", FormatDuration(d.HoldTimeout),
@@ -60,7 +62,7 @@ func Settings() []Setting {
 func (p Policy) Annotated(namespace string, annotations map[string]string) (Policy, []error) {
 	var faults []error
 	p.WakeWith = nil
-	for _, setting := range allSettings {
+	for _, setting := range Settings() {
 		name := AnnotationPrefix + setting.Annotation
 		if text, ok := annotations[name]; ok {
 			if err := setting.Apply(&p, text); err != nil {

@@ -25,11 +25,9 @@ type Watcher struct {
 	// the router has it.
 	entries   map[string]*entry
 	published map[string]*Route
-	// podPorts holds the numeric ports of Routes, by Service and by Route.
-	podPorts        map[string]map[string]int
+	// podPortHosts holds the Routes with a numeric port, by host and by their names.
+	podPortHosts    map[string]map[string]*Route
 	podPortsChanged func(service string)
-	// podPortHosts holds those Routes, by host and by their names.
-	podPortHosts map[string]map[string]*Route
 	// leading holds the routes in force, by Service and by their names.
 	leading       map[string]map[string]*Route
 	routesChanged func(service string)
@@ -49,7 +47,7 @@ func newWatcher(router *routes.Router, log zerolog.Logger) *Watcher {
 	return &Watcher{
 		router: router, log: log, catalog: newCatalog(),
 		entries: map[string]*entry{}, published: map[string]*Route{},
-		podPorts: map[string]map[string]int{}, podPortHosts: map[string]map[string]*Route{}, podPortsChanged: func(string) {},
+		podPortHosts: map[string]map[string]*Route{}, podPortsChanged: func(string) {},
 		leading: map[string]map[string]*Route{}, routesChanged: func(string) {},
 	}
 }
@@ -59,7 +57,16 @@ func newWatcher(router *routes.Router, log zerolog.Logger) *Watcher {
 func (w *Watcher) PodPorts(service string) []int {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	return slices.Compact(slices.Sorted(maps.Values(w.podPorts[service])))
+	var ports []int
+	for _, route := range w.leading[service] {
+		for _, target := range route.targets() {
+			if target.Service == service && target.Port.PodNumber != 0 {
+				ports = append(ports, target.Port.PodNumber)
+			}
+		}
+	}
+	slices.Sort(ports)
+	return slices.Compact(ports)
 }
 
 // PodPortServices returns the Services of those Routes that have this very host,
@@ -137,8 +144,7 @@ func (w *Watcher) publish(route *Route) {
 		delete(w.published, source)
 	}
 	w.router.Set(source, route.InForce())
-	w.indexPodPorts(source, previous, route)
-	w.indexServices(source, previous, route)
+	w.reindex(source, previous, route)
 
 	if route.Problem != "" && route.Problem != previous.Problem {
 		w.log.Warn().Str("route", source).Str("problem", route.Problem).Msg("skipping a route")
@@ -148,10 +154,11 @@ func (w *Watcher) publish(route *Route) {
 	}
 }
 
-func (w *Watcher) indexPodPorts(source string, previous, route *Route) {
+func (w *Watcher) reindex(source string, previous, route *Route) {
 	for _, target := range previous.targets() {
+		deleteNested(w.leading, target.Service, source)
+		w.routesChanged(target.Service)
 		if target.Port.PodNumber != 0 {
-			deleteNested(w.podPorts, target.Service, source)
 			for _, rule := range previous.Rules {
 				deleteNested(w.podPortHosts, rule.Host, source)
 			}
@@ -159,23 +166,13 @@ func (w *Watcher) indexPodPorts(source string, previous, route *Route) {
 		}
 	}
 	for _, target := range route.targets() {
+		putNested(w.leading, target.Service, source, route)
+		w.routesChanged(target.Service)
 		if target.Port.PodNumber != 0 {
-			putNested(w.podPorts, target.Service, source, target.Port.PodNumber)
 			for _, rule := range route.Rules {
 				putNested(w.podPortHosts, rule.Host, source, route)
 			}
 			w.podPortsChanged(target.Service)
 		}
-	}
-}
-
-func (w *Watcher) indexServices(source string, previous, route *Route) {
-	for _, target := range previous.targets() {
-		deleteNested(w.leading, target.Service, source)
-		w.routesChanged(target.Service)
-	}
-	for _, target := range route.targets() {
-		putNested(w.leading, target.Service, source, route)
-		w.routesChanged(target.Service)
 	}
 }

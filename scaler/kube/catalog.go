@@ -5,6 +5,8 @@ import (
 	"sync"
 
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/http-activator/activator/scaler/kube/internal/index"
 )
 
 // catalog holds the trimmed objects, indexed so that a change is traced to the
@@ -20,22 +22,22 @@ type catalog struct {
 	slices     map[types.NamespacedName]*slice
 	workloads  map[ref]*workload
 
-	inNamespace index[string, *service]
-	atClusterIP index[string, *service]
-	slicesOf    index[types.NamespacedName, *slice]
+	inNamespace index.Of[string, *service]
+	atClusterIP index.Of[string, *service]
+	slicesOf    index.Of[types.NamespacedName, *slice]
 	// liveSlices overrule slicesOf until the watch has caught up with them.
 	liveSlices map[types.NamespacedName]sliceList
 	// selecting has each Service under one term of its selector.
-	selecting index[label, *service]
+	selecting index.Of[label, *service]
 	// idled has each Service with a record under every term.
-	idled    index[label, *service]
-	labelled index[label, *workload]
-	owned    index[ref, *workload]
+	idled    index.Of[label, *service]
+	labelled index.Of[label, *workload]
+	owned    index.Of[ref, *workload]
 	// risen holds the owners that a call showed to be up, until the watch has
 	// news of what they own.
 	risen map[ref]bool
 	// naming has the names of Services whose records or annotations name a workload.
-	naming index[ref, string]
+	naming index.Of[ref, string]
 }
 
 type sliceList struct {
@@ -48,10 +50,10 @@ func newCatalog(changed func(types.NamespacedName)) *catalog {
 		changed: changed, optedIn: map[string]bool{},
 		services: map[types.NamespacedName]*service{}, oldRecords: map[types.NamespacedName]*oldRecord{},
 		slices: map[types.NamespacedName]*slice{}, workloads: map[ref]*workload{},
-		slicesOf: index[types.NamespacedName, *slice]{}, liveSlices: map[types.NamespacedName]sliceList{},
-		selecting: index[label, *service]{}, idled: index[label, *service]{},
-		labelled: index[label, *workload]{}, owned: index[ref, *workload]{}, naming: index[ref, string]{},
-		risen: map[ref]bool{}, inNamespace: index[string, *service]{}, atClusterIP: index[string, *service]{},
+		slicesOf: index.Of[types.NamespacedName, *slice]{}, liveSlices: map[types.NamespacedName]sliceList{},
+		selecting: index.Of[label, *service]{}, idled: index.Of[label, *service]{},
+		labelled: index.Of[label, *workload]{}, owned: index.Of[ref, *workload]{}, naming: index.Of[ref, string]{},
+		risen: map[ref]bool{}, inNamespace: index.Of[string, *service]{}, atClusterIP: index.Of[string, *service]{},
 	}
 }
 
@@ -96,21 +98,21 @@ func (c *catalog) putService(key types.NamespacedName, next *service) {
 
 func (c *catalog) fileService(s *service, add bool) {
 	namespace := s.key.Namespace
-	c.inNamespace.file(namespace, s, add)
+	c.inNamespace.File(namespace, s, add)
 	if !s.headless {
 		for _, ip := range s.clusterIPs {
-			c.atClusterIP.file(ip, s, add)
+			c.atClusterIP.File(ip, s, add)
 		}
 	}
 	if add && len(s.selector) > 0 {
-		c.selecting.file(rarest(c.selecting, namespace, s.selector), s, true)
+		c.selecting.File(rarest(c.selecting, namespace, s.selector), s, true)
 	}
 	for name, value := range s.selector {
 		if !add {
-			c.selecting.file(label{namespace, name, value}, s, false)
+			c.selecting.File(label{namespace, name, value}, s, false)
 		}
 		if s.record != nil {
-			c.idled.file(label{namespace, name, value}, s, add)
+			c.idled.File(label{namespace, name, value}, s, add)
 		}
 	}
 	if s.record != nil {
@@ -121,7 +123,7 @@ func (c *catalog) fileService(s *service, add bool) {
 
 func (c *catalog) fileNaming(key types.NamespacedName, targets []Target, add bool) {
 	for _, target := range targets {
-		c.naming.file(target.in(key.Namespace), key.Name, add)
+		c.naming.File(target.in(key.Namespace), key.Name, add)
 		c.announce(key.Namespace, c.servicesOf(target.in(key.Namespace)))
 	}
 	c.changed(key)
@@ -164,11 +166,11 @@ func (c *catalog) putScale(key ref, seen stamp, replicas int32) {
 
 func (c *catalog) fileWorkload(w *workload, add bool) {
 	for name, value := range w.labels {
-		c.labelled.file(label{w.namespace, name, value}, w, add)
+		c.labelled.File(label{w.namespace, name, value}, w, add)
 	}
 	if w.owner != nil {
 		delete(c.risen, w.owner.in(w.namespace))
-		c.owned.file(w.owner.in(w.namespace), w, add)
+		c.owned.File(w.owner.in(w.namespace), w, add)
 		c.announce(w.namespace, c.naming[w.owner.in(w.namespace)])
 	}
 	c.announce(w.namespace, c.naming[w.ref()])
@@ -182,7 +184,7 @@ func (c *catalog) putSlice(key types.NamespacedName, next *slice) {
 		if next == nil || newer(next.version, c.liveSlices[s.service].version) {
 			delete(c.liveSlices, s.service)
 		}
-		c.slicesOf.file(s.service, s, add)
+		c.slicesOf.File(s.service, s, add)
 		c.changed(s.service)
 	})
 }

@@ -44,8 +44,9 @@ func (e *entry) addReleased(f *facts, trust func(endpoint) bool) {
 // slicesFor foresees the slices in which a pod is going to be listed.
 func (f *facts) slicesFor(pod *corev1.Pod) (foreseen []*slice) {
 	var ports []slicePort
+	containers := early.Lasting(&pod.Spec)
 	for _, port := range f.ports {
-		if number := early.PortNumber(port.TargetPort, early.Lasting(&pod.Spec)...); number != 0 {
+		if number := early.PortNumber(port.TargetPort, containers...); number != 0 {
 			ports = append(ports, slicePort{port.Name, number})
 		}
 	}

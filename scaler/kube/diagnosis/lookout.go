@@ -44,6 +44,10 @@ func (l *Lookout) Warnings(key string) []*scaler.Fault {
 	if !served {
 		return nil
 	}
+	return l.examine(key, service)
+}
+
+func (l *Lookout) examine(key string, service kube.Standing) []*scaler.Fault {
 	found := examineRoutes(l.routes.RoutesTo(key), l.owners, service.ServiceInfo)
 	faults := slices.Concat(found.mismatches, found.timeouts(service.HoldTimeout))
 	steered := l.steers && steering.Unsteerable(service.ServiceInfo) == ""
@@ -75,8 +79,11 @@ func (l *Lookout) Run(ctx context.Context, client *apiclient.Client) {
 }
 
 func (l *Lookout) warn(ctx context.Context, key string) error {
-	service, _ := l.services.Standing(key)
-	for _, fault := range l.Warnings(key) {
+	service, served := l.services.Standing(key)
+	if !served {
+		return nil
+	}
+	for _, fault := range l.examine(key, service) {
 		// The controller tells of a malformed record. Most Routes have a short
 		// timeout, and thousands of idle Services must not each cost a write.
 		if fault.Reason == kube.ReasonMalformedRecord || fault.Reason == ReasonRouteTimeout && !service.Up {

@@ -4,6 +4,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/http-activator/activator/scaler/kube/internal/index"
+
 	"github.com/http-activator/activator/routes"
 )
 
@@ -26,8 +28,10 @@ type ledger struct {
 	ports PortRange
 	// claims has them in order of arrival, once for each slice. The first holds
 	// the port; only shared claims hold one together.
-	claims  map[uint16][]claim
-	sharers sharers
+	claims map[uint16][]claim
+	// sharers holds the shared claims. Any client can ask for any host, so the
+	// answer must not take a search.
+	sharers index.Of[alias, claim]
 	// resting holds when each port without a claim was last spoken for.
 	resting map[uint16]time.Time
 	// promised holds the ports that were handed out and are in no slice yet.
@@ -40,7 +44,7 @@ type ledger struct {
 
 func newLedger(ports PortRange) *ledger {
 	return &ledger{
-		ports: ports, claims: map[uint16][]claim{}, sharers: sharers{},
+		ports: ports, claims: map[uint16][]claim{}, sharers: index.Of[alias, claim]{},
 		resting: map[uint16]time.Time{}, promised: map[claim]uint16{},
 	}
 }
@@ -76,7 +80,9 @@ func (l *ledger) replace(before, after *slice, now time.Time) (changed []uint16)
 
 func (l *ledger) add(port uint16, c claim) {
 	l.claims[port] = append(l.claims[port], c)
-	l.sharers.add(port, c)
+	for _, name := range c.aliases(port) {
+		l.sharers.File(name, c, true)
+	}
 	delete(l.resting, port)
 	delete(l.promised, c)
 	// Going on from the highest port keeps clear of those that were freed
@@ -87,7 +93,9 @@ func (l *ledger) add(port uint16, c claim) {
 }
 
 func (l *ledger) remove(port uint16, c claim, now time.Time) {
-	l.sharers.remove(port, c)
+	for _, name := range c.aliases(port) {
+		l.sharers.File(name, c, false)
+	}
 	claims := l.claims[port]
 	for i := len(claims) - 1; i >= 0; i-- {
 		if claims[i] == c {

@@ -46,10 +46,7 @@ func dnsNames(service string) (short, long string) {
 	return name, name + "." + namespace
 }
 
-// sharers holds the shared claims by the names of their Services. Any client can
-// ask for any host, so the answer must not take a search.
-type sharers map[alias][]claim
-
+// alias is a name that a Service goes by on a shared port.
 type alias struct {
 	port uint16
 	name string
@@ -63,21 +60,4 @@ func (c claim) aliases(port uint16) []alias {
 	}
 	short, long := dnsNames(c.service)
 	return []alias{{port, ""}, {port, short}, {port, long}}
-}
-
-func (s sharers) add(port uint16, c claim) {
-	for _, key := range c.aliases(port) {
-		s[key] = append(s[key], c)
-	}
-}
-
-func (s sharers) remove(port uint16, c claim) {
-	for _, key := range c.aliases(port) {
-		if i := slices.Index(s[key], c); i >= 0 {
-			s[key] = slices.Delete(s[key], i, i+1)
-		}
-		if len(s[key]) == 0 {
-			delete(s, key)
-		}
-	}
 }

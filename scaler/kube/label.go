@@ -1,24 +1,6 @@
 package kube
 
-import "slices"
-
-// index maps a key to a few values. A slice is far smaller than a set.
-type index[K, V comparable] map[K][]V
-
-// file adds the value under the key, or takes it out again.
-func (x index[K, V]) file(key K, value V, add bool) {
-	values := x[key]
-	if add {
-		x[key] = append(values, value)
-		return
-	}
-	if i := slices.Index(values, value); i >= 0 {
-		values = slices.Delete(values, i, i+1)
-	}
-	if x[key] = values; len(values) == 0 {
-		delete(x, key)
-	}
-}
+import "github.com/http-activator/activator/scaler/kube/internal/index"
 
 // label is one label, or one term of a selector.
 type label struct{ namespace, name, value string }
@@ -26,7 +8,7 @@ type label struct{ namespace, name, value string }
 // rarest returns the one of the labels that has the fewest values in the index.
 // Whatever has all the labels is among those, so a label that thousands of
 // objects share costs nothing.
-func rarest[V comparable](x index[label, V], namespace string, labels map[string]string) (best label) {
+func rarest[V comparable](x index.Of[label, V], namespace string, labels map[string]string) (best label) {
 	for name, value := range labels {
 		if next := (label{namespace, name, value}); best.name == "" || len(x[next]) < len(x[best]) {
 			best = next
