@@ -33,8 +33,8 @@ func appName(i int) string { return fmt.Sprint("app-", i) }
 
 func idleRecord(name string) map[string]string {
 	return map[string]string{
-		"idling.alpha.openshift.io/idled-at":       time.Now().UTC().Format(time.RFC3339),
-		"idling.alpha.openshift.io/unidle-targets": fmt.Sprintf(`[{"kind":"Deployment","name":%q,"group":"apps","replicas":1}]`, name),
+		cluster.IdledAt:       time.Now().UTC().Format(time.RFC3339),
+		cluster.UnidleTargets: fmt.Sprintf(`[{"kind":"Deployment","name":%q,"group":"apps","replicas":1}]`, name),
 	}
 }
 

@@ -72,9 +72,7 @@ func readFile(t testenv.T, path string) string {
 }
 
 func writeFile(t testenv.T, content string) string {
-	path := filepath.Join(t.TempDir(), "config")
-	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-	return path
+	return testenv.WriteFile(t, "config", []byte(content))
 }
 
 func find(t testenv.T, text, pattern string) string {

@@ -3,17 +3,14 @@ package browser
 import (
 	"fmt"
 	"net/http"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
 	"testing"
 
-	"github.com/stretchr/testify/require"
-
 	"github.com/http-activator/activator/test/internal/local"
+	"github.com/http-activator/activator/test/internal/testenv"
 )
 
 const (
@@ -78,7 +75,5 @@ func inBothKindsOfOrigin(t *testing.T, test func(t *testing.T, host string)) {
 }
 
 func writeTemplate(t *testing.T, text string) string {
-	file := filepath.Join(t.TempDir(), "waiting.html")
-	require.NoError(t, os.WriteFile(file, []byte(text), 0o600))
-	return file
+	return testenv.WriteFile(t, "waiting.html", []byte(text))
 }

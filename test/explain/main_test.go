@@ -20,13 +20,8 @@ import (
 
 func TestMain(m *testing.M) { cluster.Main(m) }
 
-const (
-	idledAt       = "idling.alpha.openshift.io/idled-at"
-	unidleTargets = "idling.alpha.openshift.io/unidle-targets"
-)
-
 func record(targets string) map[string]string {
-	return map[string]string{idledAt: "2020-01-01T00:00:00Z", unidleTargets: targets}
+	return map[string]string{cluster.IdledAt: "2020-01-01T00:00:00Z", cluster.UnidleTargets: targets}
 }
 
 type finding struct {

@@ -139,9 +139,9 @@ func TestAMalformedRecordOrSettingIsNamed(t *testing.T) {
 	web := ns.Deploy(cluster.App{Name: "web", Annotations: record("[{\"kind\":\"\\u001b[2J\"}]")})
 	ns.Deploy(cluster.App{Name: "setting", Annotations: cluster.OptIn("hold-timeout", "soon")})
 	replica := ns.StartActivator(cluster.ActivatorOptions{})
-	event := ns.WaitEvent("web", "InvalidAnnotation", unidleTargets)
+	event := ns.WaitEvent("web", "InvalidAnnotation", cluster.UnidleTargets)
 	assert.Equal(t, []string{"malformed-record: " + event.Message}, warnings(t, replica, web.Key))
-	expectRefusal(t, ns, replica, web, "malformed-record", unidleTargets+" on Service web is malformed")
+	expectRefusal(t, ns, replica, web, "malformed-record", cluster.UnidleTargets+" on Service web is malformed")
 	assert.NotContains(t, ns.RunActivator("explain", "web").Stdout, "\x1b")
 
 	expect(t, ns, "setting", true, "invalid-annotation", `http-activator/hold-timeout: "soon"`)
@@ -187,7 +187,7 @@ func TestAServiceThatHasLostItsRightToWakeIsSaidTo(t *testing.T) {
 	ns := cluster.NewNamespace(t)
 	web := ns.Deploy(cluster.App{Name: "web", Annotations: record(`[{"kind":"Deployment","name":"web","replicas":1}]`)})
 	replica := ns.StartActivator(cluster.ActivatorOptions{})
-	ns.Kubectl("annotate", "service", "web", idledAt+"-", unidleTargets+"-")
+	ns.Kubectl("annotate", "service", "web", cluster.IdledAt+"-", cluster.UnidleTargets+"-")
 	testenv.Until(t, "the record to go", func() bool { return explain(t, ns, "web").Reason == "not-served" })
 
 	web.Via(replica.Listen).Send().Require(t, http.StatusNotFound)

@@ -29,7 +29,7 @@ func TestIdleAndWakeWorkForEveryScalableKind(t *testing.T) {
 			group = fmt.Sprintf(`"group":%q,`, kind.Group)
 		}
 		record := ns.Service(name).Annotations
-		assert.Equal(t, fmt.Sprintf(`[{"kind":%q,"name":%q,%s"replicas":2}]`, kind.Name, name, group), record[unidleTargets])
+		assert.Equal(t, fmt.Sprintf(`[{"kind":%q,"name":%q,%s"replicas":2}]`, kind.Name, name, group), record[cluster.UnidleTargets])
 		app.WaitPods(0)
 
 		assert.Contains(t, succeed(t, ns, "idle", name), "already idle")
@@ -51,7 +51,7 @@ func TestIdleWritesWhatOcWritesOnEveryServiceOfTheWorkload(t *testing.T) {
 	web := ns.Deploy(app)
 	addSibling(ns, app, "admin")
 	ns.Deploy(cluster.App{Name: "other"})
-	byOC := ns.Service(web.Idle().Name).Annotations[unidleTargets]
+	byOC := ns.Service(web.Idle().Name).Annotations[cluster.UnidleTargets]
 	succeed(t, ns, "wake", "--wait", "admin")
 	require.Empty(t, ns.Service("web").Annotations, "waking a sibling clears the record")
 
@@ -59,8 +59,8 @@ func TestIdleWritesWhatOcWritesOnEveryServiceOfTheWorkload(t *testing.T) {
 
 	for _, name := range []string{"web", "admin"} {
 		annotations := ns.Service(name).Annotations
-		assert.Equal(t, byOC, annotations[unidleTargets], name)
-		_, err := time.Parse(time.RFC3339, annotations[idledAt])
+		assert.Equal(t, byOC, annotations[cluster.UnidleTargets], name)
+		_, err := time.Parse(time.RFC3339, annotations[cluster.IdledAt])
 		assert.NoError(t, err, name)
 	}
 	assert.Empty(t, ns.Service("other").Annotations)
@@ -155,7 +155,7 @@ func TestEachServiceIsReportedByWhatBecameOfIt(t *testing.T) {
 	assert.Regexp(t, "^.*/locked: forbidden: no permission to write the idle record.*\n.*/late: forbidden: no permission to scale.*\n$", result.Stderr)
 	assert.Equal(t, []int{1, 1, 0}, []int{locked.Replicas(), late.Replicas(), web.Replicas()})
 	assert.Empty(t, ns.Service("late").Annotations)
-	assert.NotEmpty(t, ns.Service("web").Annotations[unidleTargets])
+	assert.NotEmpty(t, ns.Service("web").Annotations[cluster.UnidleTargets])
 	assert.Len(t, ns.Events("web", "Idled"), 1)
 }
 
@@ -177,12 +177,12 @@ func TestARecordThatIsClearedBeforeTheScaleDownIsWrittenAgain(t *testing.T) {
 	web := ns.Deploy(cluster.App{Name: "web", Replicas: 2})
 	proxy := ns.APIProxy()
 	kubeconfig := ns.ActivatorKubeconfig(cluster.ActivatorOptions{Proxy: proxy})
-	afterRecords(proxy, 1, func() { ns.Kubectl("annotate", "service", "web", idledAt+"-", unidleTargets+"-") })
+	afterRecords(proxy, 1, func() { ns.Kubectl("annotate", "service", "web", cluster.IdledAt+"-", cluster.UnidleTargets+"-") })
 
 	succeed(t, ns, "idle", "--kubeconfig", kubeconfig, "web")
 
 	assert.Zero(t, web.Replicas())
-	assert.Contains(t, ns.Service("web").Annotations[unidleTargets], `"replicas":2`)
+	assert.Contains(t, ns.Service("web").Annotations[cluster.UnidleTargets], `"replicas":2`)
 }
 
 func TestWakeClearsTheMarksThatOcLeavesOnAWorkload(t *testing.T) {

@@ -13,11 +13,6 @@ import (
 	"github.com/http-activator/activator/test/internal/testenv"
 )
 
-const (
-	idledAt       = "idling.alpha.openshift.io/idled-at"
-	unidleTargets = "idling.alpha.openshift.io/unidle-targets"
-)
-
 func TestMain(m *testing.M) { cluster.Main(m) }
 
 func newNamespace(t *testing.T) *cluster.Namespace {
@@ -57,7 +52,7 @@ func waitNoRecord(t *testing.T, ns *cluster.Namespace, service string) {
 	t.Helper()
 	testenv.UntilEqual(t, "the idle record of "+service, "", func() string {
 		annotations := ns.Service(service).Annotations
-		return annotations[unidleTargets] + annotations[idledAt]
+		return annotations[cluster.UnidleTargets] + annotations[cluster.IdledAt]
 	})
 }
 

@@ -3,9 +3,7 @@ package idling
 import (
 	"fmt"
 	"net/url"
-	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"testing"
 
@@ -42,9 +40,7 @@ scrape_configs:
 `
 
 func writeFile(t *testing.T, format string, args ...any) string {
-	path := filepath.Join(t.TempDir(), "config")
-	require.NoError(t, os.WriteFile(path, fmt.Appendf(nil, format, args...), 0o600))
-	return path
+	return testenv.WriteFile(t, "config", fmt.Appendf(nil, format, args...))
 }
 
 // startMonitoredRouter runs HAProxy straight to a pod, and a Prometheus that scrapes it.

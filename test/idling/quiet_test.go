@@ -57,7 +57,7 @@ func TestAQuietServiceIsIdledAndGetsItsFullQuietTimeAfterAWake(t *testing.T) {
 
 	ns.Annotate("web", cluster.OptIn("idle-after", "2s"))
 	waitReplicas(t, web, 0)
-	assert.Contains(t, ns.Service("web").Annotations[unidleTargets], `"replicas":2`)
+	assert.Contains(t, ns.Service("web").Annotations[cluster.UnidleTargets], `"replicas":2`)
 	ns.WaitEvent("web", "Idled", "Deployment.apps/web from 2 to 0 after 2s of quiet")
 	activator.WaitState(web.Key, "idle")
 
@@ -82,7 +82,7 @@ func TestNoReplicaIdlesWhatAnotherIsServing(t *testing.T) {
 	closeStream()
 	waitReplicas(t, web, 0)
 	ns.WaitEvent("web", "Idled", "from 1 to 0")
-	assert.Contains(t, ns.Service("web").Annotations[unidleTargets], `"replicas":1`)
+	assert.Contains(t, ns.Service("web").Annotations[cluster.UnidleTargets], `"replicas":1`)
 	assert.Len(t, ns.Events("web", "Idled"), 1, "one replica idles it")
 }
 
@@ -141,7 +141,7 @@ func TestUseOfASiblingOnAnyReplicaKeepsTheWorkloadUp(t *testing.T) {
 
 	closeStream()
 	waitReplicas(t, web, 0)
-	assert.NotEmpty(t, ns.Service("admin").Annotations[unidleTargets])
+	assert.NotEmpty(t, ns.Service("admin").Annotations[cluster.UnidleTargets])
 }
 
 func TestWithNoSignalAServiceStaysUpAndSaysWhy(t *testing.T) {

@@ -80,7 +80,7 @@ func TestIdleDoesNotScaleDownBeforeTheActivatorIsInTheSlices(t *testing.T) {
 	pretendToSteer(ns)
 
 	interrupted := process.Start(t, binary.Command(t, "idle", "--kubeconfig", ns.Kubeconfig, "web"))
-	testenv.Until(t, "the record", func() bool { return ns.Service("web").Annotations[unidleTargets] != "" })
+	testenv.Until(t, "the record", func() bool { return ns.Service("web").Annotations[cluster.UnidleTargets] != "" })
 	interrupted.Signal(os.Interrupt)
 	assert.Equal(t, 1, interrupted.Wait())
 	assert.Contains(t, interrupted.Output(), "interrupted before the scale-down")

@@ -72,7 +72,7 @@ func TestWithEveryWatchStalledAnIdledServiceStillWakesToItsRecordedCount(t *test
 func TestAWakeIsOneCallBeforeTheScaleIsWritten(t *testing.T) {
 	ns := newNamespace(t)
 	app := cluster.App{Name: "web", Kind: cluster.ReplicaSet, Annotations: map[string]string{
-		idledAt: "2026-01-01T00:00:00Z", unidleTargets: `[{"kind":"ReplicaSet","name":"web","group":"apps","replicas":1}]`,
+		cluster.IdledAt: "2026-01-01T00:00:00Z", cluster.UnidleTargets: `[{"kind":"ReplicaSet","name":"web","group":"apps","replicas":1}]`,
 	}}
 	web := ns.Deploy(app)
 	ns.Kubectl("wait", "--for=jsonpath={.status.observedGeneration}=1", "replicaset/web")
@@ -98,7 +98,7 @@ func TestARecordLeftByAManualScaleUpIsClearedOnceItIsStale(t *testing.T) {
 
 	waitNoRecord(t, ns, "left")
 	assert.GreaterOrEqual(t, time.Since(began), 30*time.Second)
-	assert.NotEmpty(t, ns.Service("asleep").Annotations[unidleTargets])
+	assert.NotEmpty(t, ns.Service("asleep").Annotations[cluster.UnidleTargets])
 }
 
 func TestARecordThatCannotBeClearedAtOnceIsClearedLater(t *testing.T) {

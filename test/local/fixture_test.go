@@ -94,9 +94,7 @@ func waitGone(t *testing.T, pids ...int) {
 }
 
 func writeFile(t *testing.T, content string) string {
-	path := filepath.Join(t.TempDir(), "activator.yaml")
-	require.NoError(t, os.WriteFile(path, []byte(content), 0o600))
-	return path
+	return testenv.WriteFile(t, "activator.yaml", []byte(content))
 }
 
 // echoApp returns a stopped application, and what it is going to see.

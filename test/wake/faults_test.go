@@ -104,7 +104,7 @@ func TestWakeGoesOnAfterSIGTERMAndLeavesItsEvent(t *testing.T) {
 	requireDeliveredOnce(t, web, answers)
 	assert.Zero(t, activator.Wait())
 	assert.Len(t, ns.Events("web", "Woken"), 1)
-	assert.NotContains(t, ns.Service("web").Annotations, unidleTargets)
+	assert.NotContains(t, ns.Service("web").Annotations, cluster.UnidleTargets)
 }
 
 func TestLiveReadOverrulesAStalledWatch(t *testing.T) {
@@ -199,7 +199,7 @@ func TestMalformedObjectsAreReportedOnceAndTheRestWork(t *testing.T) {
 	good := ns.Deploy(cluster.App{Name: "good", Annotations: cluster.OptIn()})
 	badSetting := ns.Deploy(cluster.App{Name: "bad-setting", Annotations: cluster.OptIn("hold-timeout", "soon", "replicas", "2")})
 	garbled := record(cluster.Deployment, "bad-record", 1)
-	garbled[unidleTargets] = `[{"kind":`
+	garbled[cluster.UnidleTargets] = `[{"kind":`
 	badRecord := ns.Deploy(cluster.App{Name: "bad-record", Annotations: garbled})
 	ns.Apply(`{apiVersion: route.openshift.io/v1, kind: Route, metadata: {name: hostless}, spec: {to: {kind: Service, name: good}}}`)
 	activator := ns.StartActivator(cluster.ActivatorOptions{})

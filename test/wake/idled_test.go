@@ -29,7 +29,7 @@ func TestFirstCurlThroughHAProxyGetsTheApplicationsOwnAnswer(t *testing.T) {
 
 	idleAsOldClient := func(app *cluster.Workload, objects string) {
 		annotations := record(cluster.Deployment, app.Name, 3)
-		ns.Kubectl("annotate", objects, app.Name, idledAt+"="+annotations[idledAt], unidleTargets+"="+annotations[unidleTargets])
+		ns.Kubectl("annotate", objects, app.Name, cluster.IdledAt+"="+annotations[cluster.IdledAt], cluster.UnidleTargets+"="+annotations[cluster.UnidleTargets])
 		app.Scale(0)
 		app.WaitPods(0)
 	}
@@ -81,7 +81,7 @@ func TestEitherOfTwoServicesWakesTheirWorkload(t *testing.T) {
 func TestMarksOnTheWorkloadGoWhereTheChartAllowsIt(t *testing.T) {
 	ns := parallel(t)
 	web := ns.Deploy(cluster.App{Name: "web", Kind: cluster.ReplicationController, Replicas: 1}).Idle()
-	marked := func() bool { return strings.Contains(ns.Kubectl("get", "rc", "web", "-o", "json"), idledAt) }
+	marked := func() bool { return strings.Contains(ns.Kubectl("get", "rc", "web", "-o", "json"), cluster.IdledAt) }
 	require.True(t, marked())
 	activator := ns.StartActivator(cluster.ActivatorOptions{Values: []string{"rbac.patchWorkloads=true"}})
 

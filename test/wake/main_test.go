@@ -17,11 +17,6 @@ import (
 	"github.com/http-activator/activator/test/internal/traffic"
 )
 
-const (
-	idledAt       = "idling.alpha.openshift.io/idled-at"
-	unidleTargets = "idling.alpha.openshift.io/unidle-targets"
-)
-
 func TestMain(m *testing.M) { cluster.Main(m) }
 
 func parallel(t *testing.T) *cluster.Namespace {
@@ -37,8 +32,8 @@ func record(kind cluster.Kind, name string, replicas int) map[string]string {
 		group = fmt.Sprintf(`"group":%q,`, kind.Group)
 	}
 	return map[string]string{
-		idledAt:       time.Now().UTC().Format(time.RFC3339),
-		unidleTargets: fmt.Sprintf(`[{"kind":%q,"name":%q,%s"replicas":%d}]`, kind.Name, name, group, replicas),
+		cluster.IdledAt:       time.Now().UTC().Format(time.RFC3339),
+		cluster.UnidleTargets: fmt.Sprintf(`[{"kind":%q,"name":%q,%s"replicas":%d}]`, kind.Name, name, group, replicas),
 	}
 }
 

@@ -115,7 +115,7 @@ func TestHandMadeEndpointsLoseTheRecordAndKeepTheirAddresses(t *testing.T) {
 	service.Spec.Selector = nil
 	ns.Create(ns.NewWorkload(app), service, ns.NewRoute("web"))
 	ns.Apply(`{apiVersion: v1, kind: Endpoints, metadata: {name: web}}`)
-	ns.Kubectl("annotate", "endpoints", "web", idledAt+"="+idle[idledAt], unidleTargets+"="+idle[unidleTargets])
+	ns.Kubectl("annotate", "endpoints", "web", cluster.IdledAt+"="+idle[cluster.IdledAt], cluster.UnidleTargets+"="+idle[cluster.UnidleTargets])
 	activator := ns.StartActivator(cluster.ActivatorOptions{})
 
 	answer := web.Via(activator.Listen).Start()

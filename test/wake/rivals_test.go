@@ -127,7 +127,7 @@ func unidle(t *testing.T, ns *cluster.Namespace, name string) {
 		Name     string
 		Replicas int32
 	}
-	require.NoError(t, json.Unmarshal([]byte(ns.Service(name).Annotations[unidleTargets]), &targets))
+	require.NoError(t, json.Unmarshal([]byte(ns.Service(name).Annotations[cluster.UnidleTargets]), &targets))
 	for _, target := range targets {
 		require.NoError(t, retry.RetryOnConflict(retry.DefaultBackoff, func() error {
 			scale, err := deployments.GetScale(ctx, target.Name, metav1.GetOptions{})
@@ -139,7 +139,7 @@ func unidle(t *testing.T, ns *cluster.Namespace, name string) {
 			return err
 		}))
 	}
-	ns.Kubectl("annotate", "service", name, idledAt+"-", unidleTargets+"-")
+	ns.Kubectl("annotate", "service", name, cluster.IdledAt+"-", cluster.UnidleTargets+"-")
 }
 
 func TestRequestsStayHeldWhenOpenShiftsControllerWakesFirst(t *testing.T) {

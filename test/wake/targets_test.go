@@ -91,7 +91,7 @@ func TestTargetThatCannotBeScaledIsRefusedAndNamed(t *testing.T) {
 		activator.WaitService(workload.Key, "to name "+c.target, func(s binary.Service) bool { return strings.Contains(s.Reason+s.Detail, c.target) })
 		assert.Equal(t, "Warning", ns.WaitEvent(c.app.Name, "WakeFailed", c.target).Type)
 		assert.Zero(t, workload.Replicas())
-		assert.Contains(t, ns.Service(c.app.Name).Annotations, unidleTargets)
+		assert.Contains(t, ns.Service(c.app.Name).Annotations, cluster.UnidleTargets)
 	}
 	assert.Len(t, reasons, len(cases), "each cause has a reason of its own")
 }

@@ -114,9 +114,3 @@ func (c *Cluster) folder(namespace, app string) podapp.Folder {
 }
 
 // writeFile writes into a new folder that goes when t ends.
-func writeFile(t testenv.T, name string, content []byte) string {
-	t.Helper()
-	path := filepath.Join(t.TempDir(), name)
-	require.NoError(t, os.WriteFile(path, content, 0o600))
-	return path
-}

@@ -58,7 +58,7 @@ func (c *Cluster) writeKubeconfig(t testenv.T, server, token, namespace string) 
 		CurrentContext: "test",
 	})
 	require.NoError(t, err)
-	return writeFile(t, "kubeconfig", content)
+	return testenv.WriteFile(t, "kubeconfig", content)
 }
 
 func (c *Cluster) start(tool string, args ...string) *process.Process {

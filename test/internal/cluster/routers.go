@@ -52,7 +52,7 @@ func (n *Namespace) Traefik() *Router {
 	// a busy machine follows slices seconds late.
 	pair, err := n.Authority.Issue("traefik.test")
 	require.NoError(n.t, err)
-	certificate := writeFile(n.t, "tls.yaml",
+	certificate := testenv.WriteFile(n.t, "tls.yaml",
 		fmt.Appendf(nil, "tls: {stores: {default: {defaultCertificate: {certFile: %q, keyFile: %q}}}}", pair.Cert, pair.Key))
 
 	address := n.NewIP() + ":80"
